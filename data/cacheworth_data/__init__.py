@@ -1,0 +1,1 @@
+"""Small synthetic samples and scenario files."""

@@ -1,0 +1,1 @@
+"""The price table: TOML files read by `cacheworth.catalog`."""

@@ -1,0 +1,1 @@
+"""Offline simulator of LLM prompt caching, with an accounting ledger."""

@@ -1,0 +1,1 @@
+"""Cache mechanics and timing. Knows no provider name and no price."""
