@@ -22,7 +22,7 @@ class Written(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, allow_inf_nan=False)
 
     @classmethod
-    def checked(cls, values: Mapping[str, Any], where: str) -> Self:
+    def validated(cls, values: Mapping[str, Any], where: str) -> Self:
         """Validate `values`, reporting every fault in one `InputError` that starts with `where`."""
         try:
             return cls.model_validate(values)
