@@ -1,0 +1,79 @@
+"""One provider API, as the rest of the program sees it."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+import msgspec
+
+from cacheworth.adapters.meter import Meter, Native, RequestHead
+from cacheworth.adapters.shapes import GENERIC, METERS, api_of_response, api_of_usage
+from cacheworth.adapters.usage_map import UsageMap
+from cacheworth.adapters.wire import Body, Json, encoded
+from cacheworth.model.errors import InputError
+from cacheworth.model.usage import Usage
+
+_HEAD = msgspec.json.Decoder(RequestHead)
+
+
+@dataclass(frozen=True, eq=False)
+class Adapter:
+    """Pure: no method changes its arguments, keeps state or logs."""
+
+    api: str
+
+    @property
+    def usage_map(self) -> UsageMap:
+        return self._meter.usage_map
+
+    def usage_columns(self, usage: Native) -> Json:
+        """Trace columns for a usage object: the six counts, and whatever else it states."""
+        return _stated(self._meter_for(_object(usage, "usage")).usage_columns(usage))
+
+    def response_columns(self, response: Native, at: datetime | None = None) -> Json:
+        """Trace columns for a response. `at` is when it was made, for rules that have changed."""
+        meter = self._meter
+        if meter.usage_of(_object(response, "response")) is None or self.api == GENERIC:
+            meter = METERS[api_of_response(response) or self.api]
+        usage = meter.usage_of(response)
+        if usage is not None and not meter.fits(_object(usage, "usage")):
+            meter = METERS.get(api_of_usage(usage) or "", meter)
+        return _stated(meter.response_columns(response, usage or {}, at))
+
+    def request_columns(self, body: Body) -> Json:
+        """Trace columns for a request body. One that cannot be read states nothing."""
+        try:
+            raw = encoded(body)
+            head = _HEAD.decode(raw)
+        except (ValueError, TypeError, RecursionError):
+            return {}
+        return _stated(self._meter.request_columns(head, raw))
+
+    def merge_stream(self, events: Iterable[Native]) -> Json:
+        """The response that a stream adds up to, as far as its bill goes."""
+        events = [event for event in events if isinstance(event, Mapping)]
+        spoken = next(filter(None, map(api_of_response, events)), self.api)
+        return METERS[spoken].merge_stream(events)
+
+    @property
+    def _meter(self) -> Meter:
+        return METERS[self.api]
+
+    def _meter_for(self, usage: Native) -> Meter:
+        """A provider may speak several formats, and a log may name the wrong one."""
+        if self.api != GENERIC and self._meter.fits(usage):
+            return self._meter
+        return METERS[api_of_usage(usage) or self.api]
+
+
+def _object(value: Any, name: str) -> Native:
+    if not isinstance(value, Mapping):
+        raise InputError(f"{name} is a {type(value).__name__}, not an object")
+    return value
+
+
+def _stated(columns: Json) -> Json:
+    return {
+        name: value for name, value in columns.items() if value is not None or name in Usage._fields
+    }

@@ -1,0 +1,1 @@
+"""Anthropic Messages, direct or through Bedrock and Vertex."""

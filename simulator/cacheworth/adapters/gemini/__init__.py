@@ -1,0 +1,1 @@
+"""The native Gemini API, on Google AI and Vertex."""

@@ -1,0 +1,1 @@
+"""OpenAI Chat Completions and Responses, and the dialects of Chat."""
