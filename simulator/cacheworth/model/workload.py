@@ -20,7 +20,8 @@ from cacheworth.model.written import Seconds, Written
 MAX_TOKENS: Final = 100_000_000
 """The largest size that a workload may give any one part of a request."""
 
-_RATE = r"((?:\d*\.)?\d+(?:e[+-]?\d+)?)\s*(?:req(?:uest)?s?)?\s*(?:/|per)\s*(.+)"
+_NUMBER = r"[1-9]\d{0,2}(?:,\d{3})+|(?:\d*\.)?\d+(?:e[+-]?\d+)?"
+_RATE = rf"({_NUMBER})\s*(?:req(?:uest)?s?)?\s*(?:/|per)\s*(.+)"
 
 
 def parse_rate(value: object) -> float:
@@ -28,7 +29,7 @@ def parse_rate(value: object) -> float:
     if match := re.fullmatch(_RATE, str(value).strip().lower()):
         period = match[2] if is_duration(match[2]) else f"1{match[2]}"
         seconds = parse_duration(period) if is_duration(period) else 0
-        if seconds and 0 < (rate := float(match[1]) / seconds) < math.inf:
+        if seconds and 0 < (rate := float(match[1].replace(",", "")) / seconds) < math.inf:
             return rate
     raise InputError(f"{str(value)!r} is not a positive rate; write it like 30/h, 2/min or 0.5/s")
 
