@@ -62,6 +62,15 @@ def test_defaults_give_an_ordered_consistent_trace(kind):
     assert "Time to first token" in [note.name for note in trace.assumptions]
 
 
+def test_defaults_that_shape_the_bill_are_named():
+    trace = one("steady", prefix_tokens=5000, rate="30/h", first_token_seconds=1)
+    notes = {note.name: note for note in trace.assumptions}
+    assert not {"Prefix", "Rate"} & notes.keys()
+    assert (notes["Suffix"].value, notes["Output"].value) == ("200 tokens", "300 tokens")
+    assert notes["Length"].value == "5,040 arrivals, about 168h"
+    assert notes["Time to first token"].source == "given by the workload"
+
+
 class TestRates:
     @pytest.mark.parametrize(
         ("text", "per_hour"),

@@ -57,10 +57,11 @@ def _in_time_order(trace: Trace) -> Trace:
 
 
 def _assumptions(workload: Workload, whose: str, seed: int) -> Iterator[Assumption]:
-    def assume(name: str, value: str, *keys: str) -> Assumption:
-        given = workload.model_fields_set.issuperset(keys)
-        source = "given by the workload" if given else "a default, not a measurement"
-        return Assumption(name, value, source, f"the workload's {' and '.join(keys)}")
+    given = workload.model_fields_set
+
+    def assume(name: str, value: str, key: str) -> Assumption:
+        source = "given by the workload" if key in given else "a default, not a measurement"
+        return Assumption(name, value, source, f"the workload's {key}")
 
     first_token = format_duration(workload.first_token_seconds)
     yield assume("Time to first token", first_token, "first_token_seconds")
@@ -68,17 +69,22 @@ def _assumptions(workload: Workload, whose: str, seed: int) -> Iterator[Assumpti
     yield assume("Output speed", speed, "output_tokens_per_second")
     if workload.prefix_chars is not None or workload.suffix_chars is not None:
         yield assume("Characters per token", f"{workload.chars_per_token:g}", "chars_per_token")
+    for part in ("prefix", "suffix", "output"):
+        if given.isdisjoint({f"{part}_tokens", f"{part}_chars"}):
+            size = f"{getattr(workload, f'{part}_tokens'):,} tokens"
+            yield assume(f"{part.capitalize()}{whose}", size, f"{part}_tokens")
     if isinstance(workload, Arriving):
-        pattern = f"Poisson (seed {seed})" if workload.arrivals == "poisson" else "regular"
-        arrivals = f"{pattern} at {format_rate(workload.rate)}, day and night"
-        yield assume(f"Arrivals{whose}", arrivals, "arrivals", "rate")
+        if "rate" not in given:
+            yield assume(f"Rate{whose}", format_rate(workload.rate), "rate")
+        pattern = f"Poisson with seed {seed}" if workload.arrivals == "poisson" else "regular"
+        yield assume(f"Arrivals{whose}", f"{pattern}, the same day and night", "arrivals")
         if workload.count is None and workload.duration is None:
             count = usual_count(workload)
             span = format_duration(round(count / workload.rate))
             yield assume(f"Length{whose}", f"{count:,} arrivals, about {span}", "duration")
     if isinstance(workload, Conversing):
-        means = f"{format_duration(workload.think_time)} for a person"
-        if isinstance(workload, Agent):
-            means += f" and {format_duration(workload.tool_time)} for a tool"
-        waits = f"log-normal, on average {means}, with a spread of {workload.wait_spread:g}"
-        yield assume(f"Waits{whose}", waits, "think_time", "wait_spread")
+        yield assume(f"Mean think time{whose}", format_duration(workload.think_time), "think_time")
+        spread = f"log-normal, with a standard deviation of {workload.wait_spread:g} means"
+        yield assume(f"Waits{whose}", spread, "wait_spread")
+    if isinstance(workload, Agent):
+        yield assume(f"Mean tool time{whose}", format_duration(workload.tool_time), "tool_time")
