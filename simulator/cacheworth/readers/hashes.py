@@ -1,0 +1,36 @@
+"""Prompts from the block hashes of workload traces."""
+
+import hashlib
+from collections.abc import Sequence
+from itertools import chain
+
+import numpy as np
+
+from cacheworth.model.arrays import Ints
+from cacheworth.model.prompts import BLOCK, PLAIN, Flag, Level, Prompts
+
+
+def digest(text: str) -> int:
+    return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest(), signed=True)
+
+
+def hashed_prompts(
+    hashes: Sequence[Sequence[int]], tokens: Ints, block_size: int, namespace: str
+) -> Prompts:
+    """Prompts of `tokens` each, from hashes of their whole blocks and perhaps of the rest.
+    Equal hashes match only within one `namespace`."""
+    lengths = np.fromiter(map(len, hashes), np.int64, len(hashes))
+    ids = np.fromiter(chain.from_iterable(hashes), np.int64, lengths.sum())
+    unhashed = tokens > lengths * block_size
+    if unhashed.any():
+        ids = np.insert(ids, np.cumsum(lengths)[unhashed], -1)
+        lengths += unhashed
+    template = np.array([(0, block_size, 0, Level.CONVERSATION, PLAIN)], BLOCK)
+    blocks = np.frombuffer(bytearray(template.tobytes()) * len(ids), BLOCK)
+    blocks["digest"] = ids ^ digest(namespace)
+    rest = tokens - (lengths - 1) * block_size
+    partial = (lengths > 0) & (unhashed | (rest < block_size))
+    last = np.cumsum(lengths)[partial] - 1
+    blocks["tokens"][last] = rest[partial]
+    blocks["flags"][last] = Flag.STEP | Flag.PARTIAL
+    return Prompts.from_lengths(lengths, blocks)

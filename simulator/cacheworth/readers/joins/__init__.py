@@ -1,0 +1,1 @@
+"""Steps that need the rounds of every file at once."""
