@@ -3,16 +3,27 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
+import numpy as np
+from numpy.typing import NDArray
 
+from cacheworth.adapters.anthropic.thinking import signature_after
+from cacheworth.adapters.layout import Layout
 from cacheworth.adapters.meter import Meter, Native, RequestHead
+from cacheworth.adapters.parsing import read_rows
+from cacheworth.adapters.parts import Part
+from cacheworth.adapters.reading import PartReading, Reading, blocks_of
 from cacheworth.adapters.shapes import GENERIC, METERS, api_of_response, api_of_usage
+from cacheworth.adapters.tokens import CountTokens
 from cacheworth.adapters.usage_map import UsageMap
 from cacheworth.adapters.wire import Body, Json, encoded
 from cacheworth.model.errors import InputError
 from cacheworth.model.usage import Usage
+
+if TYPE_CHECKING:
+    from cacheworth.catalog import Model
 
 _HEAD = msgspec.json.Decoder(RequestHead)
 
@@ -22,6 +33,24 @@ class Adapter:
     """Pure: no method changes its arguments, keeps state or logs."""
 
     api: str
+    layout: Layout
+
+    def parse(
+        self, body: Body, model: "Model | None", count_tokens: CountTokens | None = None
+    ) -> NDArray[np.void]:
+        """A request's blocks. Raises `RefusedError` for what the provider would refuse."""
+        reading = Reading(model, self.layout.vendor, count_tokens)
+        return blocks_of(read_rows(body, self.layout, reading, strict=True).tobytes())
+
+    def parts(self, body: Body, model: "Model | None") -> list[Part]:
+        """The content and place of each block that `parse` gives."""
+        reading = PartReading(model, self.layout.vendor)
+        return reading.parts(read_rows(body, self.layout, reading, strict=False))
+
+    def thinking_signature(self, body: Body, model: "Model | None") -> str:
+        """A signature for a simulated reply's thinking, by which `parse` can tell a later edit."""
+        reading = Reading(model, self.layout.vendor)
+        return signature_after(read_rows(body, self.layout, reading, strict=False))
 
     @property
     def usage_map(self) -> UsageMap:

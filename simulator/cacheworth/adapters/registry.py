@@ -4,9 +4,24 @@ from collections.abc import Mapping
 from typing import Any, Final
 
 from cacheworth.adapters.adapter import Adapter
+from cacheworth.adapters.anthropic.layout import AnthropicLayout
+from cacheworth.adapters.bedrock.layout import ConverseLayout
+from cacheworth.adapters.gemini.layout import GeminiLayout
+from cacheworth.adapters.openai.layout import ChatLayout, ResponsesLayout
 from cacheworth.adapters.shapes import GENERIC, METERS, api_of_response, api_of_usage
 
-ADAPTERS: Final[Mapping[str, Adapter]] = {api: Adapter(api) for api in METERS}
+ADAPTERS: Final[Mapping[str, Adapter]] = {
+    api: Adapter(
+        api,
+        {
+            "anthropic": AnthropicLayout(),
+            "bedrock-converse": ConverseLayout(),
+            "gemini": GeminiLayout(),
+            "openai-responses": ResponsesLayout(True),
+        }.get(api, ChatLayout()),
+    )
+    for api in METERS
+}
 
 _ALIASES: Final = {
     "anthropic-messages": "anthropic",

@@ -45,7 +45,7 @@ _GENERATING: Final = (
     (r"/chat/completions", "openai-chat"),
     (r"/api/(?:chat|generate)", "ollama"),
 )
-"""How the path of a model call ends. An Azure deployment's name is not a model's, so is not read."""
+"""How the path of a model call ends. An Azure deployment is named freely, so names no model."""
 
 _CHAT_DIALECTS: Final = ("openrouter", "deepseek", "xai", "zai", "qwen")
 _ON_RESOURCE: Final = {"PATCH": "cache-update", "DELETE": "cache-delete"}

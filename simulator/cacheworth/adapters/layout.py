@@ -1,0 +1,59 @@
+"""How an API lays a prompt out: its blocks, in the order that the provider caches them."""
+
+from functools import cached_property
+from typing import Any, ClassVar, TypedDict
+
+import msgspec
+import numpy as np
+
+from cacheworth.adapters.parts import Trait
+from cacheworth.adapters.reading import Reading, Rows, rows_of
+from cacheworth.adapters.wire import Json
+from cacheworth.model.errors import RefusedError
+
+
+class Layout:
+    """The default knows no format, so finds no blocks."""
+
+    vendor: ClassVar[str] = "other"
+    """Whose models are assumed where the model is unknown."""
+    fields: ClassVar[dict[str, Any]] = {}
+    """The body's fields that are read. Those typed `Raw` stay bytes until they prove to be new."""
+
+    def head(self, body: bytes) -> Json:
+        return self._decoder.decode(body)
+
+    def rows(self, head: Json, reading: Reading, strict: bool) -> Rows:
+        """The request's rows. With `strict`, what the provider refuses raises `RefusedError`."""
+        return rows_of()
+
+    @cached_property
+    def _decoder(self) -> msgspec.json.Decoder[Json]:
+        return msgspec.json.Decoder(TypedDict("Head", self.fields, total=False))  # type: ignore[operator]
+
+
+def traits_in(rows: Rows) -> int:
+    return int(np.bitwise_or.reduce(rows["traits"]))
+
+
+def last_with(rows: Rows, trait: int) -> int:
+    """The index of the last row with a trait, or 0."""
+    (found,) = (rows["traits"] & trait).nonzero()
+    return int(found[-1]) if len(found) else 0
+
+
+def without_earlier_thinking(rows: Rows) -> Rows:
+    """Thinking is dropped once a person has spoken again."""
+    kept = rows["traits"] & Trait.THINKING == 0
+    kept[last_with(rows, Trait.PERSON) :] = True
+    return rows.compress(kept)
+
+
+def unless(value: Any, *defaults: Any) -> Any:
+    """Stating a default is no change."""
+    return None if value in defaults else value
+
+
+def require(condition: object, refusal: str) -> None:
+    if not condition:
+        raise RefusedError(refusal)
