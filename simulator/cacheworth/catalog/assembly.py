@@ -30,7 +30,9 @@ def assemble(listing: Listing, table: Table, overrides: Values) -> Model:
         entry["api"] = rule.get("api", entry.get("api"))
         if follows_maker or "providers" in rule:
             prices, multipliers = _repriced(prices, multipliers, rule, cited)
-    premiums = {multiplier.region for multiplier in multipliers} | {p.region for p in prices}
+    premiums = {m.region for m in multipliers if m.factor != 1} | {p.region for p in prices}
+    if premiums <= {None, GOVERNMENT}:
+        multipliers = [m for m in multipliers if m.region in (None, GOVERNMENT)]
     own_format = listing.provider in ("bedrock", OPENROUTER)
     return Model(
         id=listing.place.id.partition("/")[2] if listing.place.file == HOSTS else listing.place.id,
@@ -38,7 +40,7 @@ def assemble(listing: Listing, table: Table, overrides: Values) -> Model:
         api=overrides["apis"][listing.provider] if own_format else entry.get("api"),
         vendor=entry["vendor"],
         same_in_all_regions=listing.provider in CLOUDS and premiums <= {None, GOVERNMENT},
-        prices=tuple(with_multipliers(prices, _distinct(multipliers))),
+        prices=tuple(with_multipliers(prices, multipliers)),
         cache=CacheRules.validated(entry["cache"], where),
         capabilities=Capabilities.validated(entry["capabilities"], where),
     )
@@ -99,20 +101,15 @@ def _repriced(
         Multiplier.validated(values | {"source": source}, source)
         for values in rule.get("multipliers", ())
     ]
-    replaced = {_label(multiplier) for multiplier in stated} | set(rule.get("withdraw", ()))
+    replaced = {_label(multiplier) for multiplier in stated}
+    if ANY_REGION in replaced:
+        replaced |= {multiplier.region for multiplier in multipliers} - {None, GOVERNMENT}
     prices = [price for price in prices if _label(price) not in replaced]
     return prices, [m for m in multipliers if _label(m) not in replaced] + stated
 
 
 def _label(scope: Price | Multiplier) -> str | None:
     return next(filter(None, (getattr(scope, label) for label in LABELS)), None)
-
-
-def _distinct(multipliers: list[Multiplier]) -> list[Multiplier]:
-    """Without the regions that only repeat the premium for any region."""
-    general = {m.factor for m in multipliers if m.region == ANY_REGION}
-    kept = (None, ANY_REGION, GOVERNMENT)
-    return [m for m in multipliers if m.region in kept or m.factor not in general]
 
 
 def _merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> Values:

@@ -2,28 +2,20 @@
 
 from dataclasses import replace
 from datetime import date
-from decimal import Decimal
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 from cacheworth.catalog.assembly import assemble
-from cacheworth.catalog.labels import ANY_REGION, provider_name
+from cacheworth.catalog.labels import condition_label
 from cacheworth.catalog.lookup import Listing, Lookup
+from cacheworth.catalog.matching import Spelling, closeness
 from cacheworth.catalog.model import Model
 from cacheworth.catalog.names import CLOUDS, OPENROUTER, VENDORS, Name, parse_name
-from cacheworth.catalog.price import RATES, Price
+from cacheworth.catalog.price import TOKEN_RATES, Price
 from cacheworth.catalog.price_file import OwnModel, read_price_file
 from cacheworth.catalog.table import BUNDLED, Table
 from cacheworth.model.written import read_toml
-
-
-class _Spelling(NamedTuple):
-    """A name, as written and as understood."""
-
-    text: str
-    name: Name
-    listing: Listing | None
 
 
 @cache
@@ -65,16 +57,16 @@ class Catalog:
             self._resolved[name, provider] = self._resolve(name, provider)
         return self._resolved[name, provider]
 
-    def _spelling(self, text: str, provider: str | None = None) -> _Spelling:
+    def _spelling(self, text: str, provider: str | None = None) -> Spelling:
         name = parse_name(text)
-        return _Spelling(text.strip().lower(), name, self._lookup.listing(name, provider))
+        return Spelling(text.strip().lower(), name, self._lookup.listing(name, provider))
 
     def _resolve(self, text: str, provider: str | None) -> Model | None:
         logged = self._spelling(text, provider)
         # Where the host is not listed, the model's rules are still its maker's.
         known = logged if logged.listing else self._spelling(text)
-        scores = [(_closeness(own, known), own, key) for own, key in self._own_spellings]
-        best = max((score for score, _, _ in scores), default=0)
+        scores = [(closeness(own, known), own, key) for own, key in self._own_spellings]
+        best = max((score for score, _, _ in scores), default=())
         if best:
             return self._own_model([(own, key) for s, own, key in scores if s == best], known)
         if logged.name.variant == "free":
@@ -82,14 +74,14 @@ class Catalog:
         return self._bundled(logged)
 
     @cached_property
-    def _own_spellings(self) -> list[tuple[_Spelling, str]]:
+    def _own_spellings(self) -> list[tuple[Spelling, str]]:
         return [
             (self._spelling(text), key)
             for key, model in self._own.items()
             for text in (key, *model.aliases)
         ]
 
-    def _bundled(self, spelling: _Spelling) -> Model | None:
+    def _bundled(self, spelling: Spelling) -> Model | None:
         listing, name = spelling.listing, spelling.name
         if listing is None:
             return None
@@ -101,7 +93,7 @@ class Catalog:
             return model
         return replace(model, region=name.region, service_tier=tier)
 
-    def _own_model(self, matches: list[tuple[_Spelling, str]], logged: _Spelling) -> Model:
+    def _own_model(self, matches: list[tuple[Spelling, str]], logged: Spelling) -> Model:
         spelling, key = matches[0]
         base = self._bundled(logged) or self._unlisted(key, self._own[key], logged.name)
         models = [
@@ -113,13 +105,11 @@ class Catalog:
         model = replace(models[0], prices=tuple(prices))
         if model.prices == base.prices:
             return model
-        # Rates given for a regional or batch name are already that region's or tier's.
+        # Rates given under a regional or batch name are already that region's or tier's.
         if spelling.name.region:
-            model = replace(model, same_in_all_regions=True)
-            if not any(price.region for price in prices):
-                model = replace(model, prices=_also_for(model.prices, region=base.region))
+            model = _labelled(model, "region", condition_label(base.region))
         if spelling.name.variant == "batch":
-            model = replace(model, prices=_also_for(model.prices, service_tier="batch"))
+            model = _labelled(model, "service_tier", "batch")
         return model
 
     @staticmethod
@@ -129,53 +119,13 @@ class Catalog:
         return Model(key, provider, api, region=name.region, same_in_all_regions=True)
 
 
-def _closeness(own: _Spelling, logged: _Spelling) -> int:
-    """How well a name in the user's file fits a logged one; 0 if it is another model."""
-    if own.text == logged.text:
-        return 100
-    ours, theirs = own.name, logged.name
-    if ours.variant != theirs.variant and (ours.variant or theirs.variant == "free"):
-        return 0
-    if ours.region not in (None, ANY_REGION, theirs.region):
-        return 0
-    if ours.region == ANY_REGION and theirs.region in (None, "global"):
-        return 0
-    both_dated = ours.bare != ours.undated and theirs.bare != theirs.undated
-    if both_dated and _date_digits(ours) != _date_digits(theirs):
-        return 0
-    if not _same_model(own, logged):
-        return 0
-    same_seller = _seller(own) == _seller(logged)
-    if not same_seller and _seller(own) not in (None, *VENDORS):
-        return 0
-    same_name = 2 if ours.bare == theirs.bare or both_dated else ours.bare == ours.undated
-    return 1 + 16 * (ours.region == theirs.region) + 8 * same_seller + same_name
-
-
-def _date_digits(name: Name) -> str:
-    return "".join(filter(str.isdigit, name.bare.removeprefix(name.undated)))
-
-
-def _seller(spelling: _Spelling) -> str | None:
-    if spelling.listing:
-        return spelling.listing.provider
-    return spelling.name.platform or provider_name(spelling.name.maker)
-
-
-def _same_model(own: _Spelling, logged: _Spelling) -> bool:
-    if own.listing and logged.listing:
-        return (own.listing.original or own.listing.own) == (
-            logged.listing.original or logged.listing.own
-        )
-    return own.name.bare in (logged.name.bare, logged.name.undated)
-
-
-def _also_for(prices: tuple[Price, ...], **label: str | None) -> tuple[Price, ...]:
-    if set(label.values()) <= {None, "global"}:
-        return prices
-    return (*prices, *(price.model_copy(update=label) for price in prices))
+def _labelled(model: Model, label: str, value: str | None) -> Model:
+    if any(getattr(price, label) for price in model.prices):
+        return model
+    return replace(model, prices=tuple(p.model_copy(update={label: value}) for p in model.prices))
 
 
 def _free(model: Model) -> Model:
-    nothing = Price(**dict.fromkeys(RATES[:-1], Decimal(0)), source="OpenRouter's free variant")
+    source = "OpenRouter's free variant"
+    nothing = Price.validated(dict.fromkeys(TOKEN_RATES, 0) | {"source": source}, source)
     return replace(model, provider=OPENROUTER, api=OPENROUTER, prices=(nothing,))

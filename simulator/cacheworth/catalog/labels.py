@@ -8,8 +8,23 @@ ANY_REGION: Final = "regional"
 GOVERNMENT: Final = "us-gov"
 
 _NO_CONDITION = frozenset(
-    "standard standard_only default auto on_demand normal global global_standard not_available"
-    " none null unknown unspecified traffic_type_unspecified service_tier_unspecified".split()
+    [
+        "standard",
+        "standard_only",
+        "default",
+        "auto",
+        "on_demand",
+        "normal",
+        "global",
+        "global_standard",
+        "not_available",
+        "none",
+        "null",
+        "unknown",
+        "unspecified",
+        "traffic_type_unspecified",
+        "service_tier_unspecified",
+    ]
 )
 _SAME_TIER = {"batches": "batch", "fast": "priority"}
 _GEOGRAPHIES = {

@@ -58,5 +58,5 @@ class Model:
             return None
         listed = {price.region for price in self.prices}
         enclosing = enclosing_regions(region)
-        standard = self.same_in_all_regions and ANY_REGION in enclosing
+        standard = region == ANY_REGION or (self.same_in_all_regions and ANY_REGION in enclosing)
         return next((name for name in enclosing if name in listed), None if standard else region)

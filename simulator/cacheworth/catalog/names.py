@@ -22,23 +22,26 @@ CLOUDS: Final = {
 }
 """Whose models each cloud resells at the maker's list price."""
 OPENROUTER: Final = "openrouter"
-OPENROUTER_PREFIXES: Final = {
-    "anthropic": "anthropic",
-    "openai": "openai",
-    "gemini": "google",
-    "deepseek": "deepseek",
-    "xai": "x-ai",
-    "zai": "z-ai",
-    "qwen": "qwen",
-}
+OPENROUTER_PREFIXES: Final = VENDORS | {"xai": "x-ai", "zai": "z-ai"}
 
 _ROUTES = frozenset(
-    "litellm litellm_proxy models converse invoke mantle responses chat_completions".split()
+    [
+        "litellm",
+        "litellm_proxy",
+        "models",
+        "converse",
+        "invoke",
+        "mantle",
+        "responses",
+        "chat_completions",
+    ]
 )
 _DATE = re.compile(r"(?:[-@]20\d\d-?[01]\d-?[0-3]\d|[-@]00\d|@default|@latest)$")
 _REGION = re.compile(r"global(?:-standard)?|us|eu|apac|us-gov|[a-z]{2}(?:-gov)?-[a-z]+-\d")
-_BEDROCK_PROFILES = frozenset("global us eu apac jp au ca in us-gov".split())
-_BEDROCK_MAKERS = frozenset("anthropic openai amazon deepseek qwen zai xai google".split())
+_BEDROCK_PROFILES = frozenset(["global", "us", "eu", "apac", "jp", "au", "ca", "in", "us-gov"])
+_BEDROCK_MAKERS = frozenset(
+    ["anthropic", "openai", "amazon", "deepseek", "qwen", "zai", "xai", "google"]
+)
 
 
 class Name(NamedTuple):
@@ -109,6 +112,8 @@ def _without_suffixes(name: Name) -> Name:
         return name._replace(bare=model, variant=suffix)
     if model and suffix in ("beta", "nitro", "floor", "exacto"):
         return name._replace(bare=model)
+    if (versioned := re.fullmatch(r"(.+)-v\d:\d+", name.bare)) is not None:
+        return name._replace(bare=versioned[1], platform=name.platform or "bedrock")
     if "@" in name.bare and name.undated != name.bare:
         return name._replace(
             bare=re.sub(r"-v\d@", "@", name.bare), platform=name.platform or "vertex"

@@ -11,6 +11,7 @@ from cacheworth.model.arrays import Floats, Ints
 NO_PRICE: Final = -1
 TIED: Final = -2
 
+_CONDITIONS = (*LABELS, "input_tokens_above", "hours_utc", "weekdays")
 _WEEK = 7 * DAY
 _FIRST_MONDAY = 4 * DAY  # 1970-01-05
 
@@ -101,5 +102,19 @@ def _beats(price: Price, other: Price) -> bool:
 
 
 def _specificity(price: Price) -> int:
-    stated = sum(getattr(price, key) is not None for key in (*LABELS, "input_tokens_above"))
-    return stated + bool(price.hours_utc) + bool(price.weekdays)
+    return sum(getattr(price, key) not in (None, ()) for key in _CONDITIONS)
+
+
+def current_entries(prices: tuple[Price, ...], moment: float) -> set[int]:
+    """The entries in force at `moment` that no later one with the same conditions replaces."""
+    rivals: dict[tuple[object, ...], dict[int, Price]] = {}
+    for index, price in enumerate(prices):
+        if price.starts <= moment < price.ends:
+            conditions = tuple(getattr(price, key) for key in _CONDITIONS)
+            rivals.setdefault(conditions, {})[index] = price
+    return {
+        index
+        for group in rivals.values()
+        for index, price in group.items()
+        if not any(_beats(other, price) for other in group.values())
+    }

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any, Final
 
 import cacheworth_pricing
-
 from cacheworth.catalog.names import undated
 from cacheworth.model.errors import InputError
 

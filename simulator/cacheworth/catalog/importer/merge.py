@@ -26,9 +26,19 @@ _OPEN_WEIGHTS = re.compile("gpt-oss|gemma")
 _OWN_MODEL = re.compile(r"-(codex|chat|search)\b")
 """genai-prices lists these under the model that has the same price."""
 _SOLD_BY_MANY = ("deepseek", "zai", "qwen")
-_HOSTS = (
-    "baseten cerebras deepinfra fireworks gmicloud groq nebius novita streamlake together wandb"
-).split()
+_HOSTS = [
+    "baseten",
+    "cerebras",
+    "deepinfra",
+    "fireworks",
+    "gmicloud",
+    "groq",
+    "nebius",
+    "novita",
+    "streamlake",
+    "together",
+    "wandb",
+]
 
 
 class Shelf(dict[str, Offer]):
@@ -87,7 +97,7 @@ def merge(offers: Iterable[tuple[str | None, Offer]]) -> dict[str, dict[str, Val
     makers = {maker: _makers_shelf(maker, by_provider[maker]) for maker in VENDORS}
     files = {maker: {k: _entry(o) for k, o in shelf.items()} for maker, shelf in makers.items()}
     # genai-prices has one list for Google, which holds the other makers' models on Vertex.
-    by_provider["vertex"] += [o for o in by_provider["gemini"] if o.name.startswith("claude")]
+    by_provider["vertex"][:0] = [o for o in by_provider["gemini"] if o.name.startswith("claude")]
     for cloud in CLOUDS:
         shelf = _cloud_shelf(by_provider[cloud], makers)
         files[cloud] = {k: _resold(o, _original(k, makers)) for k, o in shelf.items()}
@@ -124,49 +134,37 @@ def _cloud_shelf(offers: list[Offer], makers: dict[str, Shelf]) -> Shelf:
     named = [(parse_name(o.name.replace("regional.", "")), o) for o in deepcopy(offers)]
     shelf = Shelf()
     for name, offer in sorted(named, key=lambda pair: _region_rank(pair[0])):
-        if not _maker(name.bare) or _region_rank(name) is _SINGLE_REGION:
+        region = condition_label(name.region)
+        # Single regions, such as eu-west-1, are priced by their geography.
+        if not _maker(name.bare) or (region and region[-1].isdigit()):
             continue
         original = _original(name.bare, makers)
         model = original[1].name if original else name.bare
-        if original and model != name.bare and not offer.agrees_with(original[1]):
-            model = name.bare if shelf.find(model) and not name.region else model
-        region = condition_label(name.region)
         known = shelf.find(model)
         if known is None and region and original:
             known = shelf.add(model, Offer(model, offer.source, original[1].standard_service))
         if known and region:
             _add_region(known, region, offer)
         elif region != GOVERNMENT:
-            shelf.add(model, offer)
+            snapshot = known and not offer.agrees_with(known) and undated(name.bare) != name.bare
+            shelf.add(name.bare if snapshot else model, offer)
     return shelf
 
 
-_SINGLE_REGION = 9
-
-
-def _region_rank(name: Name) -> int:
+def _region_rank(name: Name) -> tuple[bool, bool]:
     """The global price first: the others are stated against it."""
-    region = condition_label(name.region)
-    if region and region[-1].isdigit():
-        return _SINGLE_REGION
-    return 0 if region is None else 1 if region == ANY_REGION else 2
+    return condition_label(name.region) is not None, name.region != ANY_REGION
 
 
 def _add_region(known: Offer, region: str, offer: Offer) -> None:
-    rates = {key: value for key, value in offer.standard[-1].items() if key in RATES}
-    # A source with no history may be quoting an earlier period, so the nearest below is the base.
-    below = [price for price in known.standard if price["input"] <= rates["input"]]
-    if below and offer.source == "litellm":
-        base = max(below, key=lambda price: price["input"])
-    else:
-        base = known.standard[-1]
-    if rates["input"] != base["input"] or region == GOVERNMENT or _has_regions(known):
-        known.add_variant({"region": region}, rates, base)
+    rates = offer.latest_rates
+    base = known.standard[-1]
+    if offer.source == "litellm":
+        # It may be quoting an earlier period, so the nearest rates below are the base.
+        below = [price for price in known.standard if price["input"] <= rates["input"]]
+        base = max(below, key=lambda price: price["input"], default=base)
+    known.add_variant({"region": region}, rates, base)
     known.capabilities = known.capabilities or offer.capabilities
-
-
-def _has_regions(offer: Offer) -> bool:
-    return any("region" in entry for entry in (*offer.multipliers, *offer.prices))
 
 
 def _openrouter_shelf(offers: list[Offer]) -> Shelf:
@@ -177,8 +175,7 @@ def _openrouter_shelf(offers: list[Offer]) -> Shelf:
         if provider_name(maker) not in VENDORS or not model:
             continue
         if (base := shelf.find(name.removesuffix(":batch"))) and model.endswith(":batch"):
-            rates = {key: value for key, value in offer.standard[-1].items() if key in RATES}
-            base.add_variant({"service_tier": "batch"}, rates, base.standard[-1])
+            base.add_variant({"service_tier": "batch"}, offer.latest_rates, base.standard[-1])
         elif not model.endswith(":batch"):
             shelf.add(name, offer, [a for a in offer.aliases if not a.endswith(":beta")])
     return shelf

@@ -38,6 +38,10 @@ class Offer:
         return [dict(price) for price in self.prices if price.keys().isdisjoint(LABELS)]
 
     @property
+    def latest_rates(self) -> Values:
+        return {key: value for key, value in self.standard[-1].items() if key in RATES}
+
+    @property
     def usable(self) -> bool:
         """A text model with a price; sources write 0 both for free and for unknown."""
         priced = any(price.get("input") for price in self.standard)
