@@ -3,27 +3,30 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from cacheworth.adapters.anthropic.thinking import signature_after
+from cacheworth.adapters.anthropic.thinking import check_unedited, signature_after
+from cacheworth.adapters.controls import Controls
 from cacheworth.adapters.layout import Layout
 from cacheworth.adapters.meter import Meter, Native, RequestHead
 from cacheworth.adapters.parsing import read_rows
 from cacheworth.adapters.parts import Part
+from cacheworth.adapters.plan import Plan
 from cacheworth.adapters.reading import PartReading, Reading, blocks_of
 from cacheworth.adapters.shapes import GENERIC, METERS, api_of_response, api_of_usage
 from cacheworth.adapters.tokens import CountTokens
 from cacheworth.adapters.usage_map import UsageMap
-from cacheworth.adapters.wire import Body, Json, encoded
+from cacheworth.adapters.wire import Body, Json, copied, encoded
+from cacheworth.adapters.writer import Writer
+from cacheworth.catalog import Model
 from cacheworth.model.errors import InputError
+from cacheworth.model.options import Options
+from cacheworth.model.request import Request
 from cacheworth.model.usage import Usage
-
-if TYPE_CHECKING:
-    from cacheworth.catalog import Model
 
 _HEAD = msgspec.json.Decoder(RequestHead)
 
@@ -34,20 +37,38 @@ class Adapter:
 
     api: str
     layout: Layout
+    controls: Controls
+    writer: Writer
+
+    def plan(self, options: Options, model: Model | None) -> Plan:
+        """What is sent for these options. Raises `RefusedError` for marks in a refused order."""
+        return self.controls.plan(options, model)
+
+    def render(self, request: Request, plan: Plan) -> Json:
+        """The wire body. Raises `RefusedError` for what the provider would refuse."""
+        return self._planned(self.writer.prompt(request, plan), plan)
+
+    def apply(self, body: Body, plan: Plan) -> Json:
+        """A copy of a wire body with the plan's options and marks in place of its own."""
+        before = self.parts(body, plan.model)
+        result = self._planned(body, plan)
+        if plan.model and plan.model.capabilities.refuses_edited_prefix:
+            check_unedited(before, self.parts(result, plan.model), result)
+        return result
 
     def parse(
-        self, body: Body, model: "Model | None", count_tokens: CountTokens | None = None
+        self, body: Body, model: Model | None, count_tokens: CountTokens | None = None
     ) -> NDArray[np.void]:
         """A request's blocks. Raises `RefusedError` for what the provider would refuse."""
         reading = Reading(model, self.layout.vendor, count_tokens)
         return blocks_of(read_rows(body, self.layout, reading, strict=True).tobytes())
 
-    def parts(self, body: Body, model: "Model | None") -> list[Part]:
+    def parts(self, body: Body, model: Model | None) -> list[Part]:
         """The content and place of each block that `parse` gives."""
         reading = PartReading(model, self.layout.vendor)
         return reading.parts(read_rows(body, self.layout, reading, strict=False))
 
-    def thinking_signature(self, body: Body, model: "Model | None") -> str:
+    def thinking_signature(self, body: Body, model: Model | None) -> str:
         """A signature for a simulated reply's thinking, by which `parse` can tell a later edit."""
         reading = Reading(model, self.layout.vendor)
         return signature_after(read_rows(body, self.layout, reading, strict=False))
@@ -84,6 +105,20 @@ class Adapter:
         events = [event for event in events if isinstance(event, Mapping)]
         spoken = next(filter(None, map(api_of_response, events)), self.api)
         return METERS[spoken].merge_stream(events)
+
+    def _planned(self, body: Body, plan: Plan) -> Json:
+        result = copied(body)
+        for path, value in copied(plan.fields).items():
+            self.writer.set(result, path, value)
+        self.writer.complete(result, plan)
+        if plan.options.prompt_cache is not None:
+            self.writer.unmark(result)
+            ends = {part.level: part for part in self.parts(result, plan.model) if part.markable}
+            for level in self.writer.marked_levels(plan):
+                if level in ends:
+                    self.writer.mark(result, ends[level].location, plan.marks[level], plan)
+        self.parse(result, plan.model)
+        return result
 
     @property
     def _meter(self) -> Meter:

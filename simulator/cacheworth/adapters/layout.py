@@ -1,5 +1,6 @@
 """How an API lays a prompt out: its blocks, in the order that the provider caches them."""
 
+from abc import ABC, abstractmethod
 from functools import cached_property
 from typing import Any, ClassVar, TypedDict
 
@@ -7,25 +8,23 @@ import msgspec
 import numpy as np
 
 from cacheworth.adapters.parts import Trait
-from cacheworth.adapters.reading import Reading, Rows, rows_of
+from cacheworth.adapters.reading import Reading, Rows
 from cacheworth.adapters.wire import Json
 from cacheworth.model.errors import RefusedError
 
 
-class Layout:
-    """The default knows no format, so finds no blocks."""
-
-    vendor: ClassVar[str] = "other"
+class Layout(ABC):
+    vendor: ClassVar[str]
     """Whose models are assumed where the model is unknown."""
-    fields: ClassVar[dict[str, Any]] = {}
+    fields: ClassVar[dict[str, Any]]
     """The body's fields that are read. Those typed `Raw` stay bytes until they prove to be new."""
 
     def head(self, body: bytes) -> Json:
         return self._decoder.decode(body)
 
+    @abstractmethod
     def rows(self, head: Json, reading: Reading, strict: bool) -> Rows:
         """The request's rows. With `strict`, what the provider refuses raises `RefusedError`."""
-        return rows_of()
 
     @cached_property
     def _decoder(self) -> msgspec.json.Decoder[Json]:

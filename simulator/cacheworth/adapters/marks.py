@@ -23,7 +23,7 @@ _NOT_STEP: Final = 0xFF ^ STEP
 
 
 def settle_cache_control(rows: Rows, top_level: Any, rules: MarkRules, strict: bool) -> None:
-    """Every mark writes and looks back. A top-level marker goes on the last block that takes one."""
+    """Every mark writes and looks back. A top-level one goes on the last block that takes it."""
     marks, flags = rows["mark"], rows["flags"]
     marked = _stated(rows, int(rules.short_ttl))
     if strict:
@@ -71,6 +71,11 @@ def settle_breakpoints(rows: Rows, options: Any, rules: MarkRules, strict: bool)
             marks[opening] = LOOKUP_ONLY
         marks[ends[-1]] = max(marks[ends[-1]], inherited, rules.short_ttl)
         flags[ends[-1]] |= LOOKS_BACK
+
+
+def without_long_breakpoints(rules: MarkRules) -> MarkRules:
+    """Only the Responses API offers a breakpoint's long TTL."""
+    return rules.model_copy(update={"long_ttl": None}) if rules.automatic else rules
 
 
 def check_order(ttls: list[int], rules: MarkRules) -> None:

@@ -9,18 +9,18 @@ from cacheworth.adapters.layout import Layout
 from cacheworth.adapters.reading import Reading, Rows, blocks_of
 from cacheworth.adapters.tokens import CountTokens
 from cacheworth.adapters.wire import Body, encoded
+from cacheworth.catalog import Model
 from cacheworth.model.errors import RefusedError
 from cacheworth.model.prompts import Prompts
 
 if TYPE_CHECKING:
     from cacheworth.adapters.adapter import Adapter
-    from cacheworth.catalog import Model
 
 
 def parse_requests(
     bodies: Sequence[bytes | None],
     adapter: "Adapter",
-    model: "Model | None",
+    model: Model | None,
     count_tokens: CountTokens | None = None,
 ) -> Prompts:
     """The blocks of recorded requests. One that is missing or unusable has none."""

@@ -12,7 +12,8 @@ from cacheworth.model.prompts import Level
 
 Location = tuple[str | int, ...]
 Kind = Literal[
-    "text", "tool", "schema", "tool_call", "tool_result", "thinking", "media", "settings", "hidden", "other"
+    "text", "tool", "schema", "tool_call", "tool_result", "thinking", "media", "other",
+    "settings", "hidden",
 ]  # fmt: skip
 
 MARKERS: Final = ("cache_control", "prompt_cache_breakpoint", "cachePoint")

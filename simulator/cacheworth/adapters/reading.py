@@ -4,7 +4,7 @@ import hashlib
 import struct
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Final
+from typing import Any, Final
 
 import msgspec
 import numpy as np
@@ -14,12 +14,10 @@ from numpy.typing import NDArray
 from cacheworth.adapters.parts import Location, Part, Trait
 from cacheworth.adapters.tokens import RATES, CountTokens, Estimator
 from cacheworth.adapters.wire import Json
+from cacheworth.catalog import Model
 from cacheworth.catalog.capabilities import Capabilities
 from cacheworth.catalog.rules import MarkRules
 from cacheworth.model.prompts import BLOCK, Flag, Level
-
-if TYPE_CHECKING:
-    from cacheworth.catalog import Model
 
 ROW: Final = np.dtype([*BLOCK.descr, ("traits", "<u2"), ("part", "<i4")])
 """A block, with its traits and, when parts are kept, the index of its part."""
@@ -56,7 +54,7 @@ class Reading:
     """Reads the bodies of one model, whose history repeats from each request to the next."""
 
     def __init__(
-        self, model: "Model | None", vendor: str, count_tokens: CountTokens | None = None
+        self, model: Model | None, vendor: str, count_tokens: CountTokens | None = None
     ) -> None:
         """`vendor` is assumed where the model names none."""
         self.vendor = (model and model.vendor) or vendor
@@ -150,7 +148,7 @@ class Reading:
 class PartReading(Reading):
     """Reads one body and keeps its parts."""
 
-    def __init__(self, model: "Model | None", vendor: str) -> None:
+    def __init__(self, model: Model | None, vendor: str) -> None:
         super().__init__(model, vendor)
         self._parts: list[Part] = []
 
@@ -159,14 +157,14 @@ class PartReading(Reading):
         parts = [self._parts[index] for index in rows["part"]]
         for part, (_, _, mark, level, flags, _, _) in zip(parts, rows.tolist(), strict=True):
             part.mark, part.level, part.step = mark, Level(level), bool(flags & STEP)
+            part.markable = bool(flags & MARKABLE)
         return parts
 
     def _memory(self, subject: object) -> dict[int, bytes]:
         return {}
 
     def _keep(self, part: Part, location: Location) -> int:
-        part.location = (*location, *part.location)
-        self._parts.append(part)
+        self._parts.append(replace(part, location=(*location, *part.location)))
         return len(self._parts) - 1
 
 

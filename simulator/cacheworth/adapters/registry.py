@@ -4,23 +4,49 @@ from collections.abc import Mapping
 from typing import Any, Final
 
 from cacheworth.adapters.adapter import Adapter
+from cacheworth.adapters.anthropic.controls import AnthropicControls
 from cacheworth.adapters.anthropic.layout import AnthropicLayout
+from cacheworth.adapters.anthropic.writer import AnthropicWriter
+from cacheworth.adapters.bedrock.controls import ConverseControls
 from cacheworth.adapters.bedrock.layout import ConverseLayout
+from cacheworth.adapters.bedrock.writer import ConverseWriter
+from cacheworth.adapters.controls import Controls
+from cacheworth.adapters.gemini.controls import GeminiControls
 from cacheworth.adapters.gemini.layout import GeminiLayout
+from cacheworth.adapters.gemini.writer import GeminiWriter
+from cacheworth.adapters.openai.controls import (
+    ChatControls,
+    CompatibleControls,
+    EffortControls,
+    ResponsesControls,
+)
+from cacheworth.adapters.openai.dialects import OpenRouterControls, SwitchControls
 from cacheworth.adapters.openai.layout import ChatLayout, ResponsesLayout
-from cacheworth.adapters.shapes import GENERIC, METERS, api_of_response, api_of_usage
+from cacheworth.adapters.openai.writer import ChatWriter, ResponsesWriter
+from cacheworth.adapters.shapes import GENERIC, api_of_response, api_of_usage
+
+
+def _chat(api: str, controls: Controls, thought_field: str | None = None) -> Adapter:
+    return Adapter(api, ChatLayout(), controls, ChatWriter(thought_field))
+
 
 ADAPTERS: Final[Mapping[str, Adapter]] = {
-    api: Adapter(
-        api,
-        {
-            "anthropic": AnthropicLayout(),
-            "bedrock-converse": ConverseLayout(),
-            "gemini": GeminiLayout(),
-            "openai-responses": ResponsesLayout(True),
-        }.get(api, ChatLayout()),
+    adapter.api: adapter
+    for adapter in (
+        Adapter("anthropic", AnthropicLayout(), AnthropicControls(), AnthropicWriter()),
+        Adapter("bedrock-converse", ConverseLayout(), ConverseControls(), ConverseWriter()),
+        Adapter("gemini", GeminiLayout(), GeminiControls(), GeminiWriter()),
+        Adapter("openai-responses", ResponsesLayout(), ResponsesControls(), ResponsesWriter()),
+        _chat("openai-chat", ChatControls()),
+        _chat("openrouter", OpenRouterControls(), "reasoning"),
+        _chat("litellm", EffortControls(), "reasoning_content"),
+        _chat("deepseek", SwitchControls(), "reasoning_content"),
+        _chat("zai", SwitchControls(), "reasoning_content"),
+        _chat("xai", EffortControls(), "reasoning_content"),
+        _chat("qwen", CompatibleControls(), "reasoning_content"),
+        _chat("ollama", Controls()),
+        _chat(GENERIC, Controls()),
     )
-    for api in METERS
 }
 
 _ALIASES: Final = {

@@ -23,6 +23,11 @@ def encoded(body: Body) -> bytes:
     return body if isinstance(body, bytes) else msgspec.json.encode(body)
 
 
+def copied(body: Body) -> Json:
+    """A body that shares nothing with the one given."""
+    return msgspec.json.decode(encoded(body), type=dict[str, Any])
+
+
 def dig(value: Any, *keys: str) -> Any:
     """The value under nested keys, or None where the way is not there."""
     for key in keys:

@@ -24,6 +24,8 @@ class Thought(Written):
 
     text: str
     signature: str
+    id: str | None = None
+    """The item's id, on the Responses API."""
 
 
 class Message(Written):

@@ -61,7 +61,7 @@ def check_thinking(thinking: Any, effort: Any, capabilities: Capabilities) -> No
 def replayed(rows: Rows, fields: Json, capabilities: Capabilities, strict: bool) -> Rows:
     """The rows without the thinking that the model would not see. `fields` holds `thinking`."""
     if capabilities.refuses_edited_prefix and len(stale := _stale(rows)):
-        if drops_stale(fields):
+        if _drops_stale(fields):
             rows = np.delete(rows, stale)
         else:
             require(not strict, EDITED_PREFIX)
@@ -72,7 +72,15 @@ def replayed(rows: Rows, fields: Json, capabilities: Capabilities, strict: bool)
     return without_earlier_thinking(rows) if strips and not keeps_all else rows
 
 
-def drops_stale(fields: Json) -> bool:
+def check_unedited(before: list[Part], after: list[Part], body: Json) -> None:
+    """Refuse a change to a body that comes ahead of thinking which the body replays."""
+    if any(part.kind == "thinking" for part in after):
+        was, now = ([p.content for p in parts if p.kind != "settings"] for parts in (before, after))
+        fields = body.get("additionalModelRequestFields") or body
+        require(was == now or _drops_stale(fields), EDITED_PREFIX)
+
+
+def _drops_stale(fields: Json) -> bool:
     return bool(
         dig(fields, "thinking", "block_binding", "prefix_mismatch_behavior") == "drop_block"
     )

@@ -1,4 +1,4 @@
-"""The blocks of a Converse request. A `cachePoint` is a block of its own that marks the one before."""
+"""The blocks of a Converse request. A `cachePoint` marks the block before it."""
 
 from collections.abc import Callable
 from typing import Any, ClassVar, Final, TypedDict

@@ -11,6 +11,7 @@ from cacheworth.adapters.marks import (
     CACHE_CONTROL,
     settle_breakpoints,
     settle_cache_control,
+    without_long_breakpoints,
 )
 from cacheworth.adapters.openai.items import (
     chat_message,
@@ -21,7 +22,6 @@ from cacheworth.adapters.openai.items import (
 from cacheworth.adapters.parts import UNSTATED_TTL, Part, Trait, spoken_by
 from cacheworth.adapters.reading import MARKABLE, ROW, Reading, Rows, rows_of
 from cacheworth.adapters.wire import Json, dig
-from cacheworth.catalog.rules import MarkRules
 from cacheworth.model.prompts import Level
 
 _SETTINGS: Final = (
@@ -40,9 +40,7 @@ class ChatLayout(Layout):
     }
     schema_location: ClassVar[tuple[str, ...]] = ("response_format",)
 
-    def __init__(self, long_breakpoints: bool = False, converts_markers: bool = False) -> None:
-        self._long_breakpoints = long_breakpoints
-        self._converts_markers = converts_markers
+    long_breakpoints: ClassVar[bool] = False
 
     def rows(self, head: Json, reading: Reading, strict: bool) -> Rows:
         messages = self.messages(head, reading)
@@ -97,22 +95,22 @@ class ChatLayout(Layout):
         return {**settings, "service_tier": unless(head.get("service_tier"), "auto", "default")}, {}
 
     def _settle_marks(self, rows: Rows, head: Json, reading: Reading, strict: bool) -> None:
-        options = head.get("prompt_cache_options")
+        options, marks = head.get("prompt_cache_options"), rows["mark"]
         rules = reading.marks or (BREAKPOINTS if options else CACHE_CONTROL)
         if rules.automatic or reading.capabilities.cache_in_tools is False:
             rows["flags"][rows["level"] == _TOOLS] &= 0xFF ^ MARKABLE
-        if not rules.automatic:
-            settle_cache_control(rows, head.get("cache_control"), rules, strict)
+        if rules.automatic:
+            if rules.long_ttl is None:
+                # A gateway turns each `cache_control` into a breakpoint, which loses its TTL.
+                marks[marks > 0] = UNSTATED_TTL
+            if strict and not self.long_breakpoints:
+                rules = without_long_breakpoints(rules)
+            settle_breakpoints(rows, options, rules, strict)
             return
-        if self._converts_markers:
-            # A `cache_control` becomes a breakpoint, and loses its TTL on the way.
-            rows["mark"][(rows["mark"] > 0) & (rows["mark"] != rules.long_ttl)] = UNSTATED_TTL
-        settle_breakpoints(rows, options, self.offered(rules) if strict else rules, strict)
-
-    def offered(self, rules: MarkRules) -> MarkRules:
-        """The model's rules as far as this API reaches them."""
-        lacks_long = rules.automatic and not self._long_breakpoints
-        return rules.model_copy(update={"long_ttl": None}) if lacks_long else rules
+        if reading.vendor != "anthropic" and reading.marks:
+            # Other vendors use the latest markers, and do not refuse the rest.
+            marks[marks.nonzero()[0][: -rules.max_marks]] = 0
+        settle_cache_control(rows, head.get("cache_control"), rules, strict)
 
 
 class ResponsesLayout(ChatLayout):
@@ -125,6 +123,7 @@ class ResponsesLayout(ChatLayout):
         ),
     }
     schema_location: ClassVar[tuple[str, ...]] = ("text", "format")
+    long_breakpoints: ClassVar[bool] = True
 
     def rows(self, head: Json, reading: Reading, strict: bool) -> Rows:
         if head.get("previous_response_id") or head.get("conversation") or head.get("prompt"):
