@@ -24,7 +24,13 @@ _RESOURCE_CHANGES = frozenset({"cache-create", "cache-update", "cache-get"})
 _NOT_GENERATIONS = frozenset({"list", "embedding", "response.input_tokens"})
 
 
-def add_exchange(
+def add_exchange(log: Log, call: Round, **exchange: Any) -> None:
+    """Add a call completed by `exchanged`, unless it generated nothing."""
+    if exchanged(log, call, **exchange):
+        log.add(call)
+
+
+def exchanged(
     log: Log,
     call: Round,
     *,
@@ -32,8 +38,8 @@ def add_exchange(
     response: Any = None,
     endpoint: Endpoint | None = None,
     status: int | None = None,
-) -> None:
-    """Complete `call` and add it, unless it generated nothing. What it already holds stands.
+) -> bool:
+    """Complete `call`, whose own values stand, and say whether it is a round at all.
 
     `response` is an object, a list of stream events or the text of either.
     """
@@ -42,14 +48,14 @@ def add_exchange(
         if endpoint.operation != "generate" and (
             rejected or endpoint.operation not in _RESOURCE_CHANGES
         ):
-            return
+            return False
         call.api = call.api or endpoint.api
         call.provider = call.provider or endpoint.provider
         if endpoint.provider == "bedrock":
             # Only the URL has the inference profile, which sets the price.
             call.model = call.model or endpoint.model
     if response is not None and not _fill_from_response(call, response):
-        return
+        return False
     if request is not None:
         call.body = request
         call.fill(adapter_for(call.api).request_columns(request))
@@ -59,7 +65,7 @@ def add_exchange(
         call.fail(status)
     if call.cache_resource is not None:
         note_resource(call, log.name, request, endpoint.operation if endpoint else None)
-    log.add(call)
+    return True
 
 
 def endpoint_of(url: str | None, method: str | None = None) -> Endpoint | None:

@@ -7,7 +7,7 @@ from itertools import chain
 import numpy as np
 
 from cacheworth.model.arrays import Ints
-from cacheworth.model.prompts import BLOCK, PLAIN, Flag, Level, Prompts
+from cacheworth.model.prompts import BLOCK, Flag, Level, Prompts
 
 
 def digest(text: str) -> int:
@@ -25,12 +25,13 @@ def hashed_prompts(
     if unhashed.any():
         ids = np.insert(ids, np.cumsum(lengths)[unhashed], -1)
         lengths += unhashed
-    template = np.array([(0, block_size, 0, Level.CONVERSATION, PLAIN)], BLOCK)
+    # A lookback counts content blocks, which hashes do not show, so these take no step of it.
+    template = np.array([(0, block_size, 0, Level.CONVERSATION, Flag.MARKABLE)], BLOCK)
     blocks = np.frombuffer(bytearray(template.tobytes()) * len(ids), BLOCK)
     blocks["digest"] = ids ^ digest(namespace)
     rest = tokens - (lengths - 1) * block_size
     partial = (lengths > 0) & (unhashed | (rest < block_size))
     last = np.cumsum(lengths)[partial] - 1
     blocks["tokens"][last] = rest[partial]
-    blocks["flags"][last] = Flag.STEP | Flag.PARTIAL
+    blocks["flags"][last] = Flag.PARTIAL
     return Prompts.from_lengths(lengths, blocks)

@@ -1,13 +1,15 @@
 """What a reader is, and where it puts what it finds."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import msgspec
 
+from cacheworth.model.errors import InputError
 from cacheworth.model.notes import Assumption, Skipped
 from cacheworth.readers.batch import Batch
 from cacheworth.readers.limits import MAX_UNUSABLE_LINES, LimitError
@@ -20,6 +22,9 @@ T = TypeVar("T")
 Json = Mapping[str, Any]
 
 BATCH_ROUNDS = 8192
+
+FAULTS = (ValueError, TypeError, AttributeError, LookupError, OverflowError, RecursionError)
+"""`InputError`, and what code raises when it walks JSON of an unexpected shape."""
 
 
 class FlatRecords(NamedTuple):
@@ -78,6 +83,14 @@ class Log:
         if self._damaged > MAX_UNUSABLE_LINES:
             raise LimitError(f"more than the limit of {MAX_UNUSABLE_LINES:,} damaged lines")
 
+    @contextmanager
+    def skipping_faults(self, line: int | None = None, place: str = "") -> Iterator[None]:
+        """Skip one part of a record if it is faulty, and go on with the others."""
+        try:
+            yield
+        except FAULTS as error:
+            self.skip(place + describe(error), line or self.line)
+
     def assume(self, assumption: Assumption) -> None:
         self.findings.assumptions[assumption] = None
 
@@ -112,6 +125,15 @@ class Reader(ABC, Generic[T]):
 
     def finish(self) -> None:
         """Add whatever was held back until the end of the file."""
+
+
+def describe(fault: Exception) -> str:
+    """Why a record is skipped. Only our own messages are sure to quote no prompt."""
+    if isinstance(fault, LimitError):
+        raise fault
+    return (
+        str(fault) if isinstance(fault, InputError) else "a field has an unexpected type or value"
+    )
 
 
 @cache

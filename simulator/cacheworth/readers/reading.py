@@ -13,8 +13,10 @@ from cacheworth.model.notes import Skipped
 from cacheworth.model.trace import Trace
 from cacheworth.readers.assemble import WORKING_COLUMNS, assemble, compact, working
 from cacheworth.readers.formats import READERS
+from cacheworth.readers.joins.batches import join_batches
 from cacheworth.readers.joins.duplicates import without_duplicates
 from cacheworth.readers.joins.resources import book_resources
+from cacheworth.readers.joins.spans import innermost_spans
 from cacheworth.readers.log import Findings
 from cacheworth.readers.options import ReadOptions
 from cacheworth.readers.parallel import Task, scan_all
@@ -94,13 +96,14 @@ def _read_files(
         found = _scan(sources, options)
     skipped.extend(found.skipped)
     if found.batches:
-        logs = book_resources(assemble(found.batches))
+        calls = without_duplicates(innermost_spans(assemble(found.batches)))
+        logs = book_resources(join_batches(calls))
         yield replace(logs, assumptions=tuple(found.assumptions))
     for source, lines, records in found.tables:
         yield _read_frame(pd.DataFrame(records, dtype=object), options, source.name, lines)
     for source, damage in found.unrecognised:
         if (table := _read_table(source, options)) is not None:
-            yield table
+            yield without_duplicates(table)
         elif source.named and source.size:
             cause = f"line {damage.line}: {damage.reason}" if damage else _unknown(options)
             raise InputError(f"{source.name}: {cause}")
@@ -159,11 +162,12 @@ def _read_frame(
     trace = read_frame(frame, options, source, lines)
     if trace is None:
         raise InputError(f"{source}: no column of token counts; map one to input_tokens")
-    return trace
+    return without_duplicates(trace)
 
 
 def _combined(traces: list[Trace], skipped: list[Skipped]) -> Trace:
-    trace = without_duplicates(Trace.concat(traces)) if traces else Trace(pd.DataFrame())
+    trace = Trace.concat(traces or [Trace(pd.DataFrame())])
+    trace = without_duplicates(trace) if len(traces) > 1 else trace
     frame = trace.frame.drop(columns=list(map(working, WORKING_COLUMNS)), errors="ignore")
     return replace(trace, frame=frame, skipped=(*skipped, *trace.skipped))
 

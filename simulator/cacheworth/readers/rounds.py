@@ -4,15 +4,14 @@ import hashlib
 import re
 from collections.abc import Mapping
 from datetime import datetime
-from typing import Annotated, Any, Final, TypeVar
+from typing import Annotated, Any, Final
 
 import msgspec
 
 from cacheworth.model.errors import InputError
+from cacheworth.model.notes import Assumption
 from cacheworth.readers.limits import Count
 from cacheworth.readers.times import to_seconds
-
-T = TypeVar("T")
 
 PLACEHOLDER_ID: Final = (
     r"(?i)redact|placeholder|scrubbed|filtered|sanitized|dummy|^<.*>$|^\[.*\]$"
@@ -23,6 +22,25 @@ PLACEHOLDER_ID: Final = (
 NO_JSON: Final = msgspec.Raw()
 
 Cost = Annotated[float, msgspec.Meta(ge=-1e9, le=1e9)]
+
+
+ZERO_USAGE: Final = Assumption(
+    "Failed calls that show no tokens",
+    "cost nothing",
+    "the client logged zeros; a provider may still bill a request that was dropped as it ran",
+)
+
+
+class Role:
+    """The part that a round plays in a step of `joins`."""
+
+    CALL_SPAN: Final = "call span"
+    SUMMARY_SPAN: Final = "summary span"
+    """Has usage, but stands for an agent or a chain."""
+    PLAIN_SPAN: Final = "plain span"
+    """No call: kept only to show which spans lie inside which."""
+    BATCH_REQUEST: Final = "batch request"
+    BATCH_RESULT: Final = "batch result"
 
 
 class Round(msgspec.Struct, gc=False):
@@ -77,7 +95,6 @@ class Round(msgspec.Struct, gc=False):
     second_hand: bool | None = None
     """Quoted from another log, whose own copy is to be preferred."""
     role: str | None = None
-    """The part it plays in a step that joins records across files."""
     link: str | None = None
     parent_link: str | None = None
 
@@ -99,12 +116,17 @@ class Round(msgspec.Struct, gc=False):
             self.free = True
 
 
-def checked(value: object, shape: type[T]) -> T:
+def checked(value: object, shape: Any) -> Any:
     """A decoded JSON value as the given type."""
     try:
         return msgspec.convert(value, shape, strict=False)
     except msgspec.ValidationError as error:
         raise InputError(str(error)) from None
+
+
+def http_status(value: object) -> int | None:
+    """A status code given as a number or as text."""
+    return int(str(value)) if str(value).isdecimal() else None
 
 
 def is_placeholder(identifier: str) -> bool:

@@ -10,7 +10,7 @@ from cacheworth.model.errors import InputError
 from cacheworth.model.notes import Skipped
 from cacheworth.readers.formats import READERS
 from cacheworth.readers.limits import MAX_LINE_BYTES, MAX_UNUSABLE_LINES, LimitError
-from cacheworth.readers.log import Findings, Log, Reader, decoder_for
+from cacheworth.readers.log import FAULTS, Findings, Log, Reader, decoder_for, describe
 from cacheworth.readers.options import ReadOptions
 from cacheworth.readers.sources import Source
 from cacheworth.readers.text import ANY, Text, decode, open_text, split_document
@@ -22,9 +22,6 @@ _JSON_LINES = re.compile(rb"\s*(?:[^\n]*\n\s*){0,4}?(?:\{|data: ?\{)")
 # An array, or an object whose first line leaves it open for the next to go on.
 _DOCUMENT = re.compile(rb'\s*(?:\[\s*[\[\]{]|\{[^\n]*(?<=[{,])\s*\n\s*"|\{[^\n]*\[\s*\n)')
 _STREAM_FRAMING = (b"event:", b"data: [DONE]", b"id:", b":")
-
-# What code that walks JSON of an unexpected shape raises.
-_MISSHAPEN = (TypeError, AttributeError, LookupError, ValueError, OverflowError, RecursionError)
 
 
 class Piece(NamedTuple):
@@ -114,12 +111,8 @@ class FileScan:
     def _give(self, reader: Reader[Any], record: Any) -> None:
         try:
             reader.take(record)
-        except LimitError:
-            raise
-        except InputError as error:
-            self._fault(str(error))
-        except _MISSHAPEN:
-            self._fault(f"not shaped like a {reader.name} record")
+        except FAULTS as error:
+            self._fault(describe(error))
 
     def _examine(self, data: bytes) -> None:
         if len(data) > MAX_LINE_BYTES and not self.is_document:
@@ -166,7 +159,7 @@ class FileScan:
             try:
                 if reader_type.recognises(value):
                     return reader_type
-            except _MISSHAPEN:
+            except FAULTS:
                 continue
         return None
 

@@ -19,7 +19,7 @@ _PROBE_BYTES = 2**20
 
 
 def plan_tasks(sources: list[Source], options: ReadOptions) -> tuple[list[list[Piece]], int]:
-    """Tasks in the order of the files, and their work in bytes. A part of a file is a task alone."""
+    """Tasks in the files' order, and their work in bytes. A part of a file is a task alone."""
     tasks: list[list[Piece]] = []
     total, room = 0, 0
     for source in sources:

@@ -102,7 +102,9 @@ class ClaudeCode(Reader[Line]):
         return not record.keys().isdisjoint({"sessionId", "parentUuid", "leafUuid", "snapshot"})
 
     def owns(self, record: Line) -> bool:
-        return record.uuid is not None or record.type in _BOOKKEEPING
+        if record.type == "assistant":
+            return record.uuid is not None and record.message is not None
+        return record.session_id is not None or record.type in _BOOKKEEPING
 
     def take(self, record: Line) -> None:
         self._follow(record)

@@ -14,7 +14,7 @@ from cacheworth.readers.exchange import add_exchange, body_of, endpoint_of
 from cacheworth.readers.hashes import digest
 from cacheworth.readers.limits import MAX_BLOCK_TOKENS, Count
 from cacheworth.readers.log import Json, Reader
-from cacheworth.readers.rounds import NO_JSON, Round
+from cacheworth.readers.rounds import NO_JSON, Round, http_status
 from cacheworth.readers.times import ORIGIN, RELATIVE_TIMES, Moment, to_seconds
 
 _CONTENT_KEYS = ("request", "response", "response_sse", "usage", "segments")
@@ -115,7 +115,7 @@ class Native(Reader[Line]):
             request=request,
             response=response,
             endpoint=endpoint_of(record.url, record.method),
-            status=_status(record.status),
+            status=http_status(record.status) if record.status is not None else None,
         )
 
     def _seconds(self, moment: Moment) -> float | None:
@@ -140,12 +140,6 @@ class UnlabelledCall(Native):
         return "response_sse" in record or (
             not is_flat and adapter_of_usage(record.get("usage")) is not None
         )
-
-
-def _status(status: int | str | None) -> int | None:
-    if isinstance(status, str):
-        return int(status) if status.isdigit() else None
-    return status
 
 
 def _text(name: Name) -> str | None:

@@ -4,7 +4,6 @@ from typing import Any
 
 from cacheworth.adapters import adapter_of_response, adapter_of_usage
 from cacheworth.adapters.wire import dig, label, objects
-from cacheworth.model.errors import InputError
 from cacheworth.readers.exchange import add_exchange, body_of
 from cacheworth.readers.log import Json, Log, Reader
 from cacheworth.readers.rounds import Round, is_placeholder
@@ -51,10 +50,8 @@ class Responses(Reader[dict[str, Any]]):
     def finish(self) -> None:
         events, self._events = self._events, []
         if any(map(adapter_of_response, events)) or any(map(_CONVERSE_EVENTS.intersection, events)):
-            try:
+            with self.log.skipping_faults(self._first_line):
                 add_exchange(self.log, Round(source_line=self._first_line), response=events)
-            except InputError as error:
-                self.log.skip(str(error), self._first_line)
 
 
 class UsageObjects(Reader[dict[str, Any]]):

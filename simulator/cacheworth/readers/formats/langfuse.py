@@ -1,0 +1,127 @@
+"""Langfuse's trace downloads and observation exports."""
+
+import re
+from typing import Any
+
+from msgspec import Struct
+
+from cacheworth.adapters.wire import dig, label
+from cacheworth.readers.exchange import embedded
+from cacheworth.readers.formats.otel import add_span
+from cacheworth.readers.formats.span_attributes import flattened, span_round
+from cacheworth.readers.limits import Count
+from cacheworth.readers.log import Json, Reader
+from cacheworth.readers.rounds import Cost, Role, Round, checked, cost_text, total
+from cacheworth.readers.times import Moment, to_seconds
+
+_USAGE_TYPES = (
+    ("total", "^total"),
+    ("long", "1h"),
+    ("short", "5m"),
+    ("created", "cache.?(creat|writ)"),
+    ("cached", "cache(?!.?miss)"),
+    ("reasoning", "reasoning|thought"),
+    ("input", "^(input|prompt)(.?tokens?(.?count)?)?$"),
+    ("output", "^(output|completion|candidates)(.?tokens?(.?count)?)?$"),
+)
+"""Langfuse lets each integration name its counts. The first pattern that a name fits decides."""
+
+
+class Observation(Struct, rename="camel"):
+    type: str
+    id: str | None = None
+    trace_id: str | None = None
+    parent_observation_id: str | None = None
+    session_id: str | None = None
+    name: str | None = None
+    level: str | None = None
+    start_time: Moment = None
+    completion_start_time: Moment = None
+    end_time: Moment = None
+    model: str | None = None
+    provided_model_name: str | None = None
+    usage_details: Any = None
+    usage: Any = None
+    cost_details: Any = None
+    total_cost: Cost | None = None
+    calculated_total_cost: Cost | None = None
+    metadata: Any = None
+
+
+class Langfuse(Reader[dict[str, Any]]):
+    name = "langfuse"
+    record_type = dict[str, Any]
+
+    @staticmethod
+    def recognises(record: Json) -> bool:
+        if "observations" in record:
+            return any("type" in observation for observation in record["observations"])
+        if record.get("type") == "GENERATION":
+            return True
+        return "type" in record and not record.keys().isdisjoint(
+            ("parentObservationId", "parent_observation_id", "usageDetails")
+        )
+
+    def take(self, record: dict[str, Any]) -> None:
+        session = label(record, "trace", "sessionId") or label(record, "sessionId")
+        for fields in record.get("observations", [record]):
+            with self.log.skipping_faults():
+                observation = checked({_camel(key): fields[key] for key in fields}, Observation)
+                call = _round(observation)
+                call.conversation = observation.session_id or session or call.conversation
+                place = observation.trace_id, observation.id, observation.parent_observation_id
+                add_span(self.log, call, *place)
+
+
+def _round(observation: Observation) -> Round:
+    model = observation.model or observation.provided_model_name
+    counts = _counts(embedded(observation.usage_details) or embedded(observation.usage))
+    if observation.type != "GENERATION" or not (model or counts):
+        return Round(role=Role.PLAIN_SPAN)
+    # The span it was made from may hold cache counts that the usage lacks, and is not summed twice.
+    call = span_round(flattened(embedded(embedded(observation.metadata).get("attributes"))))
+    if call.cached_input_tokens is None and counts.get("cached_input_tokens") is not None:
+        call.input_tokens = None
+    call.fill(counts)
+    call.role, call.model = Role.CALL_SPAN, call.model or model
+    call.timestamp = to_seconds(observation.start_time)
+    call.first_token_at = to_seconds(observation.completion_start_time)
+    call.finished_at = to_seconds(observation.end_time)
+    detailed = checked(dig(embedded(observation.cost_details), "total"), Cost | None)
+    # Langfuse shows 0 for a model whose price it lacks.
+    cost = detailed or observation.total_cost or observation.calculated_total_cost or None
+    call.reported_cost = cost_text(cost) or call.reported_cost
+    if observation.level == "ERROR":
+        call.fail()
+    return call
+
+
+def _counts(usage: Json) -> dict[str, int | None]:
+    """Langfuse's counts exclude one another, unless their total shows otherwise."""
+    found: dict[str, int] = {}
+    for key, value in usage.items():
+        kind = next((kind for kind, name in _USAGE_TYPES if re.search(name, key.lower())), None)
+        if kind and value is not None and "cost" not in key.lower():
+            found[kind] = max(found.get(kind, 0), checked(value, Count))
+    if "input" not in found or not any(found.values()):
+        return {}
+    if "long" in found or "short" in found:
+        found["created"] = max(
+            found.get("created", 0), found.get("long", 0) + found.get("short", 0)
+        )
+    cache, reasoning = found.get("cached", 0) + found.get("created", 0), found.get("reasoning", 0)
+    gap = found.get("total", -1) - found["input"] - found.get("output", 0)
+    cache_inside = gap in {0, reasoning} and cache <= found["input"]
+    reasoning_inside = gap in {0, cache} and reasoning <= found.get("output", 0)
+    return {
+        "input_tokens": found["input"] + (0 if cache_inside else cache),
+        "cached_input_tokens": found.get("cached"),
+        "cache_created_tokens": found.get("created"),
+        "cache_created_long_tokens": found.get("long", 0 if "short" in found else None),
+        "output_tokens": total(found.get("output"), 0 if reasoning_inside else reasoning),
+        "reasoning_tokens": found.get("reasoning"),
+    }
+
+
+def _camel(name: str) -> str:
+    return re.sub("_([a-z])", lambda letter: letter[1].upper(), name)

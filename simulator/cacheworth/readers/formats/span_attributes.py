@@ -1,0 +1,194 @@
+"""What a span's attributes say of a model call, in the conventions of OpenTelemetry's `gen_ai`,
+OpenInference, OpenLLMetry and the Vercel AI SDK."""
+
+import re
+from typing import Any, Final
+
+from cacheworth.adapters import adapter_of_response, adapter_of_usage, api_of_url
+from cacheworth.adapters.wire import dig
+from cacheworth.readers.exchange import embedded
+from cacheworth.readers.log import Json
+from cacheworth.readers.rounds import Cost, Role, Round, checked, cost_text, http_status, total
+
+
+def _named(prefix: str, *names: str) -> tuple[str, ...]:
+    return tuple(prefix + name for name in names)
+
+
+_GEN_AI, _INFERENCE, _VERCEL = "gen_ai.usage.", "llm.token_count.", "ai.usage."
+
+COLUMNS: Final = {
+    "request_id": ("gen_ai.response.id", "ai.response.id"),
+    "model": (
+        *("gen_ai.response.model", "ai.response.model", "llm.model_name"),
+        *("gen_ai.request.model", "ai.model.id"),
+    ),
+    "conversation": ("gen_ai.conversation.id", "session.id", "ai.telemetry.metadata.sessionId"),
+    "app": ("service.name",),
+    "service_tier": ("openai.response.service_tier", "gen_ai.openai.response.service_tier"),
+    "input_tokens": (
+        *_named(_GEN_AI, "input_tokens", "prompt_tokens"),
+        *_named(_INFERENCE, "prompt"),
+        *_named(_VERCEL, "inputTokens", "promptTokens"),
+    ),
+    "cached_input_tokens": (
+        *_named(_GEN_AI, "cache_read.input_tokens", "cache_read_input_tokens", "cached_tokens"),
+        *_named(_GEN_AI, "input_tokens.cached", "cache_read_tokens", "cached_input_tokens"),
+        *_named(_GEN_AI, "details.cache_read_tokens", "details.cache_read_input_tokens"),
+        *_named(_INFERENCE, "prompt_details.cache_read"),
+        *_named(_VERCEL, "inputTokenDetails.cacheReadTokens", "cachedInputTokens"),
+        *_named("metadata.", "openai.cachedPromptTokens", "anthropic.cacheReadInputTokens"),
+        *_named("metadata.", "bedrock.usage.cacheReadInputTokens"),
+    ),
+    "cache_created_tokens": (
+        *_named(_GEN_AI, "cache_creation.input_tokens", "cache_creation_input_tokens"),
+        *_named(_GEN_AI, "cache_write.input_tokens", "cache_write_input_tokens"),
+        *_named(_GEN_AI, "input_tokens.cache_write", "cache_write_tokens"),
+        *_named(_GEN_AI, "details.cache_write_tokens", "details.cache_creation_input_tokens"),
+        *_named(_INFERENCE, "prompt_details.cache_write"),
+        *_named(_VERCEL, "inputTokenDetails.cacheWriteTokens"),
+        *_named("metadata.", "anthropic.cacheCreationInputTokens"),
+        *_named("metadata.", "bedrock.usage.cacheWriteInputTokens"),
+    ),
+    "output_tokens": (
+        *_named(_GEN_AI, "output_tokens", "completion_tokens"),
+        *_named(_INFERENCE, "completion"),
+        *_named(_VERCEL, "outputTokens", "completionTokens"),
+    ),
+    "reasoning_tokens": (
+        *_named(_GEN_AI, "reasoning.output_tokens", "reasoning_tokens", "output_tokens.reasoning"),
+        *_named(_GEN_AI, "details.reasoning_tokens", "details.thoughts_tokens"),
+        *_named(_INFERENCE, "completion_details.reasoning"),
+        *_named(_VERCEL, "outputTokenDetails.reasoningTokens", "reasoningTokens"),
+    ),
+}
+"""For each column, the attributes that may hold it. `metadata` is Vercel's provider metadata."""
+
+_TOTAL = (
+    _GEN_AI + "total_tokens",
+    _INFERENCE + "total",
+    _VERCEL + "totalTokens",
+    "llm.usage.total_tokens",
+)
+_COST = (_GEN_AI + "cost", "llm.cost.total", "operation.cost")
+_SYSTEM = (
+    "gen_ai.provider.name",
+    "llm.provider",
+    "ai.model.provider",
+    "gen_ai.system",
+    "llm.system",
+)
+_ADDRESS = ("server.address", "gen_ai.openai.api_base")
+_OPERATION = (
+    "gen_ai.operation.name",
+    "openinference.span.kind",
+    "ai.operationId",
+    "llm.request.type",
+)
+_STATUS = ("http.response.status_code", "http.status_code", "error.type")
+
+_GENERATES = re.compile(
+    r"^(chat|text_completion|completion|generate_content|llm)$|\.do(gen|stream)"
+)
+_NO_GENERATION = re.compile("embed|rerank|retriev|count")
+_HOSTS = {
+    "bedrock": "bedrock",
+    "az(ure|\\.ai)": "azure",
+    "vertex.?ai|google.vertex": "vertex",
+    "openrouter": "openrouter",
+}
+"""Other names, such as openai or anthropic, tell which SDK was used and not who bills."""
+_MAY_EXCLUDE_CACHE = re.compile("anthropic|bedrock|aws")
+
+
+def span_round(attributes: Json) -> Round:
+    """The call that a span describes. Its `role` says how far it is one."""
+    operation = str(_first(attributes, _OPERATION) or "").lower()
+    metadata = embedded(attributes.get("ai.response.providerMetadata"))
+    attributes = {**attributes, **flattened(metadata, "metadata.")}
+    stated = {column: _first(attributes, names) for column, names in COLUMNS.items()}
+    is_call = _GENERATES.search(operation) is not None
+    has_usage = stated["input_tokens"] is not None and (
+        is_call or stated["output_tokens"] is not None
+    )
+    if _NO_GENERATION.search(operation) or not (has_usage or is_call):
+        return Round(role=Role.PLAIN_SPAN)
+    call = Round(role=Role.CALL_SPAN if is_call else Role.SUMMARY_SPAN)
+    _fill_from_provider(call, attributes, metadata)
+    spanned = checked(stated | {"conversation": _text(stated["conversation"])}, Round)
+    if call.input_tokens is None:
+        _settle(spanned, attributes)
+    call.fill({column: getattr(spanned, column) for column in COLUMNS})
+    call.provider = _biller(attributes)
+    if call.provider == "bedrock":
+        # Only the request has the inference profile, which sets the price.
+        call.model = _text(attributes.get("gen_ai.request.model")) or call.model
+    call.reported_cost = call.reported_cost or cost_text(
+        checked(_first(attributes, _COST), Cost | None)
+    )
+    return call
+
+
+def failure_status(attributes: Json) -> int | None:
+    return http_status(_first(attributes, _STATUS))
+
+
+def flattened(nested: Json, prefix: str = "") -> dict[str, Any]:
+    """Attributes under dotted names, with OTLP's typed wrappers taken off."""
+    flat: dict[str, Any] = {}
+    for key, value in nested.items():
+        if isinstance(value, str) and value.startswith('{"intValue"'):
+            value = embedded(value)
+        if not isinstance(value, dict):
+            flat[prefix + key] = value
+        elif len(value) == 1 and next(iter(value)).endswith(("Value", "_value")):
+            flat[prefix + key] = next(iter(value.values()))
+        else:
+            flat |= flattened(value, f"{prefix}{key}.")
+    return flat
+
+
+def _fill_from_provider(call: Round, attributes: Json, metadata: Json) -> None:
+    """The provider's own usage, where a span quotes it, says more than the attributes do."""
+    response = embedded(attributes.get("output.value"))
+    usage = dig(metadata, "anthropic", "usage") or dig(metadata, "google", "usageMetadata")
+    if call.role != Role.CALL_SPAN:
+        return
+    if adapter := adapter_of_response(response):
+        call.fill(adapter.response_columns(response) | {"api": adapter.api, "timestamp": None})
+    elif adapter := adapter_of_usage(usage):
+        call.fill(adapter.usage_columns(usage) | {"api": adapter.api})
+
+
+def _settle(call: Round, attributes: Json) -> None:
+    """The conventions count cached tokens in the input and reasoning in the output. Some
+    instruments pass on a provider's narrower counts, which shows in the numbers."""
+    prompt, output = call.input_tokens or 0, call.output_tokens or 0
+    cache = total(0, call.cached_input_tokens, call.cache_created_tokens) or 0
+    reasoning = call.reasoning_tokens or 0
+    gap = (checked(_first(attributes, _TOTAL), int | None) or 0) - prompt - output
+    system = str(_first(attributes, _SYSTEM) or "").lower()
+    may_exclude = bool(call.cache_created_tokens or _MAY_EXCLUDE_CACHE.search(system))
+    if gap in {cache, cache + reasoning} or (may_exclude and cache > prompt):
+        call.input_tokens = total(call.input_tokens, cache)
+    if gap in {reasoning, cache + reasoning} or reasoning > output:
+        call.output_tokens = total(call.output_tokens, reasoning)
+
+
+def _biller(attributes: Json) -> str | None:
+    endpoint = api_of_url(str(_first(attributes, _ADDRESS) or ""))
+    if endpoint and endpoint.provider:
+        return endpoint.provider
+    system = str(_first(attributes, _SYSTEM) or "").lower()
+    return next((host for pattern, host in _HOSTS.items() if re.search(pattern, system)), None)
+
+
+def _first(attributes: Json, names: tuple[str, ...]) -> Any:
+    for name in names:
+        if (value := attributes.get(name)) is not None:
+            return value
+    return None
+
+
+def _text(value: Any) -> str | None:
+    return None if value is None else str(value)
