@@ -74,6 +74,7 @@ def test_a_snapshot_keeps_its_own_price():
         ("deepseek/deepseek-v4-flash", "some-gateway"),
         ("groq/claude-sonnet-4-5", None),
         ("gpt-5", "github-copilot"),
+        ("glm-5", "zhipuai"),
         ("ollama/qwen3-max", None),
     ],
 )
@@ -84,6 +85,7 @@ def test_a_host_never_gets_another_hosts_price(name, host):
 def test_the_host_sets_the_price_on_openrouter():
     name = "deepseek/deepseek-v4-flash-20260423"
     assert rates(name, "openrouter/DeepSeek", at="2026-06-01") == decimals("0.14 0.0028 0.28")
+    assert rates("z-ai/glm-5-turbo", "openrouter/Z.AI") == decimals("1.2 0.24 4")
     assert rates(name, "openrouter/DeepInfra") == rates("deepinfra/deepseek-ai/DeepSeek-V4-Flash")
     assert rates(name, "openrouter/DeepInfra") != rates(name, "openrouter/DeepSeek")
 

@@ -36,6 +36,9 @@ def priced(name, *entries):
         ("anthropic/claude-sonnet-4-5", "claude-sonnet-4-5", "anthropic"),
         ("anthropic/claude-sonnet-4.5", "anthropic/claude-4.5-sonnet-20250929", "openrouter/Odd"),
         ("deepseek-chat", "deepseek-chat", "some-gateway"),
+        ("wafer/deepseek-v4-flash", "deepseek/deepseek-v4-flash-20260423", "openrouter/Wafer"),
+        ("groq/llama-x", "llama-x", "Groq"),
+        ("meta-llama/llama-x", "openrouter/meta-llama/llama-x", None),
         ("My-Model", "openai/my-model-2026-01-01", None),
         (f"us.{HAIKU}", f"bedrock/us.{HAIKU}", None),
         (f"us-gov.{HAIKU}", f"us-gov.{HAIKU}", "bedrock"),
@@ -55,6 +58,7 @@ def test_a_users_name_catches_other_spellings(load, named, logged, hint):
         ("gpt-4o", "gpt-4o-2024-05-13"),
         ("gpt-4o-2024-08-06", "gpt-4o-2024-11-20"),
         ("azure/gpt-5", "gpt-5"),
+        ("wafer/deepseek-v4-flash", "deepseek-v4-flash"),
         ("glm-4.5-air", "z-ai/glm-4.5-air:free"),
     ],
 )

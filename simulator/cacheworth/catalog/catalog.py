@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from cacheworth.catalog.assembly import assemble
-from cacheworth.catalog.labels import condition_label
+from cacheworth.catalog.labels import condition_label, provider_name
 from cacheworth.catalog.lookup import Listing, Lookup
 from cacheworth.catalog.matching import Spelling, closeness
 from cacheworth.catalog.model import Model
@@ -65,6 +65,8 @@ class Catalog:
         logged = self._spelling(text, provider)
         # Where the host is not listed, the model's rules are still its maker's.
         known = logged if logged.listing else self._spelling(text)
+        billers = map(provider_name, (provider or "").split("/"))
+        known = known._replace(billers=tuple(filter(None, billers)))
         scores = [(closeness(own, known), own, key) for own, key in self._own_spellings]
         best = max((score for score, _, _ in scores), default=())
         if best:

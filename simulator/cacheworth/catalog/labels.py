@@ -44,7 +44,6 @@ _SPELLINGS = {
     " foundry microsoftfoundry",
     "gemini": "google googleai googleaistudio googlegenai googlegenerativeai googlegla googlegemini"
     " gcpgemini gcpgenai geminicli googlegeminicli",
-    "zai": "zhipu zhipuai",
     "qwen": "alibaba alibabacloud alibabacloudint dashscope qwencloud",
     "together": "togetherai",
     "fireworks": "fireworksai",

@@ -13,6 +13,8 @@ class Spelling(NamedTuple):
     text: str
     name: Name
     listing: Listing | None
+    billers: tuple[str, ...] = ()
+    """The provider and the host that the log names."""
 
 
 def closeness(own: Spelling, logged: Spelling) -> tuple[bool, ...]:
@@ -26,7 +28,8 @@ def closeness(own: Spelling, logged: Spelling) -> tuple[bool, ...]:
         own.text == logged.text,
         ours.variant == theirs.variant,
         ours.region == theirs.region,
-        _seller(own) == _seller(logged),
+        _seller(own) in logged.billers[1:],
+        _seller(own) in (_seller(logged), *logged.billers),
         _date_digits(ours) == _date_digits(theirs),
         ours.bare == theirs.bare,
         ours.bare == ours.undated,
@@ -47,7 +50,7 @@ def _covers(ours: Name, theirs: Name) -> bool:
 
 def _sellers_for(logged: Spelling) -> tuple[str | None, ...]:
     """A plain name covers every seller of the model; a cloud's or router's covers only its own."""
-    return (None, *VENDORS, _seller(logged))
+    return (None, *VENDORS, _seller(logged), provider_name(logged.name.maker), *logged.billers)
 
 
 def _date_digits(name: Name) -> str:

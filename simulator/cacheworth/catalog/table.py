@@ -5,14 +5,14 @@ import tomllib
 from datetime import date
 from decimal import Decimal
 from functools import cached_property
+from importlib.resources import files
 from pathlib import Path
 from typing import Any, Final
 
-import cacheworth_pricing
 from cacheworth.catalog.names import undated
 from cacheworth.model.errors import InputError
 
-BUNDLED: Final = Path(cacheworth_pricing.__file__).parent
+BUNDLED: Final = Path(str(files("cacheworth_pricing")))
 HOSTS: Final = "hosts"
 """The file of third-party hosts, whose ids are `host/model`."""
 

@@ -146,7 +146,8 @@ def _cloud_shelf(offers: list[Offer], makers: dict[str, Shelf]) -> Shelf:
         if known and region:
             _add_region(known, region, offer)
         elif region != GOVERNMENT:
-            snapshot = known and not offer.agrees_with(known) and undated(name.bare) != name.bare
+            dated = undated(name.bare) != name.bare and "@" not in name.bare
+            snapshot = dated and known and not offer.agrees_with(known)
             shelf.add(name.bare if snapshot else model, offer)
     return shelf
 
@@ -190,7 +191,7 @@ def _routed(offer: Offer, makers: dict[str, Shelf]) -> Values:
         # The figure listed as Gemini's write price is, in most periods, the storage part alone.
         for price in offer.prices:
             price.pop("cache_write", None)
-    entry = _resold(offer, original and (maker, original), VENDORS[maker])
+    entry = _resold(offer, (maker, original) if original else None, VENDORS[maker])
     if maker in _SOLD_BY_MANY:
         return entry | {"source": offer.source, "prices": offer.prices}
     return entry if "prices" in entry else {k: v for k, v in entry.items() if k != "multipliers"}
