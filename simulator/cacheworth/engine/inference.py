@@ -133,7 +133,9 @@ class Inference:
             self.witnessed | (shared_shown & ~own_read),
             self.continues | (self.family_alive & (read <= shared)),
         )
-        outside = np.where(counts.read == UNKNOWN, np.rint(beliefs.warm * shared), read * ~explained)
+        outside = np.where(
+            counts.read == UNKNOWN, np.rint(beliefs.warm * shared), read * ~explained
+        )
         return Limits(*(a.astype(np.int32) for a in (cap, bonus, shared_tokens, outside)))
 
     def _shared_sizes(self) -> Ints:

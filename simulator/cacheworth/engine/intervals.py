@@ -50,7 +50,7 @@ def replay_intervals(
                     if idle <= cache.idle_limits[band]:
                         chance = cache.hit_rates[band]
                         break
-                tokens = min(tree.tokens[node], rounds.cap[r])
+                tokens = min(tree.tokens[node] + rounds.bonus[r], rounds.cap[r])
                 if node == rounds.shared_node[r]:
                     tokens = rounds.shared_tokens[r]
                 tokens = min(tokens, rounds.tokens[r]) // cache.step * cache.step

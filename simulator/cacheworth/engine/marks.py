@@ -1,10 +1,11 @@
 """A cache whose entries are written only at marks."""
 
-from typing import Final, NamedTuple
+from typing import Final, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from cacheworth.catalog.rules import MarkRules
 from cacheworth.engine.compiled import kernel
 from cacheworth.engine.values import NO_NODE, Marks, Outcome, Rounds, Tree
 from cacheworth.model.arrays import Bools, Ints
@@ -20,6 +21,11 @@ class MarkCache(NamedTuple):
     short_ttl: int
     renewal: int
     long_rewrites_short: bool
+
+    @classmethod
+    def of(cls, rules: MarkRules, minimum: int) -> Self:
+        renewal = ("own", "short", "request", "none").index(rules.renewal)
+        return cls(minimum, int(rules.short_ttl), renewal, rules.long_mark_rewrites_short)
 
 
 @kernel

@@ -117,8 +117,6 @@ def _grow(
     mask = len(slots) - 1
     for r in range(len(requests.scope)):
         first, end = requests.first_block[r], requests.end_block[r]
-        if end > first and blocks[end - 1]["flags"] & _PARTIAL:
-            end -= 1
         key = np.uint64(requests.scope[r] + 1) * _MIX
         node = NO_NODE
         first_new = end
@@ -146,7 +144,10 @@ def _grow(
             paths.node_of_block[b] = node = child
         if node == NO_NODE:
             continue
-        paths.leaf[r], ended[node] = node, first_round + r + 1
+        paths.leaf[r] = node
+        whole = tree.parent[node] if blocks[end - 1]["flags"] & _PARTIAL else node
+        if whole != NO_NODE:
+            ended[whole] = first_round + r + 1
         if first_new > first:
             paths.seen_tokens[r] = tree.tokens[paths.node_of_block[first_new - 1]]
 

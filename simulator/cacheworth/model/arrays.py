@@ -1,5 +1,6 @@
 """Array types of the bulk paths."""
 
+from collections.abc import Iterator
 from typing import Final
 
 import numpy as np
@@ -11,3 +12,13 @@ Bools = NDArray[np.bool_]
 
 UNKNOWN: Final = -1
 """Stands for null in arrays of counts and codes, none of which can be negative."""
+
+
+def members(group: Ints) -> Iterator[tuple[int, Ints]]:
+    """Each number that occurs in `group`, with its places in rising order."""
+    sizes = np.bincount(group)
+    # numpy sorts 16-bit keys by radix, several times faster than wider ones.
+    order = np.argsort(group.astype(np.min_scalar_type(len(sizes))), kind="stable")
+    ends = np.cumsum(sizes)
+    for number in np.flatnonzero(sizes).tolist():
+        yield number, order[ends[number] - sizes[number] : ends[number]]

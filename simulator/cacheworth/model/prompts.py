@@ -31,7 +31,7 @@ class Flag(IntFlag):
     ESTIMATED = 16
     """The token count is an estimate, to be scaled to the reported total."""
     PARTIAL = 32
-    """An unfinished last block of a hash trace, which never recurs and is never cached."""
+    """An unfinished last block of a hash trace, which a longer prompt never repeats."""
 
 
 PLAIN: Final = Flag.STEP | Flag.MARKABLE

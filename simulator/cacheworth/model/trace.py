@@ -117,6 +117,15 @@ class Trace:
         typed = {name: _typed(name, values) for name, values in columns.items()}
         return replace(self, frame=self.frame.assign(**typed))
 
+    def with_model(self, name: str | None) -> Self:
+        """Name the model of the rounds that have none."""
+        codes, labels = self.labels("model") if name else (np.zeros(0, np.int64), [])
+        if codes.min(initial=0) != UNKNOWN:
+            return self
+        labels = list(dict.fromkeys([*labels, name]))
+        codes[codes == UNKNOWN] = labels.index(name)
+        return self.assign(model=pd.Categorical.from_codes(codes, pd.Index(labels)))
+
     def column(self, name: str) -> "pd.Series[Any]":
         if name in self.frame:
             return self.frame[name]

@@ -1,0 +1,3 @@
+from cacheworth.cli import main
+
+main()

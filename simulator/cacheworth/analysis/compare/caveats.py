@@ -1,0 +1,95 @@
+"""What a comparison leaves out or cannot answer."""
+
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Final, Self
+
+import numpy as np
+
+from cacheworth.analysis.compare.contest import Contest
+from cacheworth.analysis.compare.result import Ranked
+from cacheworth.model.arrays import Bools
+from cacheworth.model.errors import InputError
+from cacheworth.model.wording import amount, listed, percent
+
+LEADS_THE_VERDICT: Final = 0.2
+FAR_FROM_THE_BILL: Final = 0.05
+
+
+@dataclass(frozen=True)
+class Coverage:
+    share: float
+    rounds: int
+    cause: str
+    damaged: int
+    output_known: bool
+
+    @classmethod
+    def of(cls, today: Contest, compared: Bools) -> Self:
+        trace = today.subject.base
+        tokens = np.maximum(trace.counts("input_tokens"), 0) + np.maximum(
+            trace.counts("output_tokens"), 0
+        )
+        cause = "" if compared.all() else _cause(today, ~compared)
+        if not tokens[compared].any() and not compared.all():
+            raise InputError(f"no round can be priced: {cause}")
+        share = float(tokens[~compared].sum() / max(tokens.sum(), 1))
+        damaged = sum(skip.damaged for skip in trace.skipped)
+        return cls(share, int((~compared).sum()), cause, damaged, today.output_known)
+
+    def sentences(
+        self, baseline: Ranked, recorded: Decimal | None, currency: str
+    ) -> tuple[list[str], list[str]]:
+        """What goes before the advice, and what goes after."""
+        opening, closing = [], []
+        if self.rounds:
+            rounds = f"{self.rounds:,} round{'s' * (self.rounds > 1)}"
+            text = f"{percent(self.share)} of the tokens ({rounds}) are left out: {self.cause}."
+            (opening if self.share > LEADS_THE_VERDICT else closing).append(text)
+        if self.damaged:
+            closing.append(
+                f"The figures are incomplete: {self.damaged:,} damaged records were skipped."
+            )
+        if not self.output_known:
+            closing.append(
+                "A change of thinking makes the output's length unknown, so totals are too and "
+                "savings are on input alone; --output-tokens gives a figure."
+            )
+        simulated = baseline.total_cost
+        if recorded and simulated and abs(simulated / recorded - 1) > FAR_FROM_THE_BILL:
+            closing.append(
+                f"Take care: today's setup replays at {amount(simulated, currency)}, but the "
+                f"recorded counts cost {amount(recorded, currency)}."
+            )
+        return opening, closing
+
+
+def open_questions(contest: Contest) -> list[str]:
+    """What the trace cannot answer, and what to supply so that it can."""
+    choosing = [
+        group
+        for group in contest.groups
+        if group.client is None and (group.ttls() or any(r.has_resources for r in group.routes))
+    ]
+    notes = []
+    if any(not group.dated for group in contest.groups):
+        notes.append("Rounds without timestamps support no verdict on TTL or storage; supply them.")
+    if any(not contest.subject.has_blocks[g.rounds].any() and not g.shows_system for g in choosing):
+        notes.append(
+            "Counts do not show what conversations share. Give --shared-prefix-tokens to count "
+            "it, and to try caching the system prompt alone or in a cache resource."
+        )
+    return notes
+
+
+def _cause(today: Contest, left_out: Bools) -> str:
+    subject, run = today.subject, today.baseline_run
+    unlisted = [
+        route.name or "rounds with no model"
+        for number, route in enumerate(subject.routes)
+        if route.model is None and left_out[subject.all_route_of == number].any()
+    ]
+    if unlisted:
+        return f"the price table lacks {listed(list(dict.fromkeys(unlisted)))} (see --prices)"
+    reasons = run.pricer.ledger(run.rows.trace).unknown_reasons
+    return next(iter(reasons), "one of the models asked for has no price for them")

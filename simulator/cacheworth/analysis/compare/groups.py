@@ -1,0 +1,120 @@
+"""The parts of a trace that can each have a policy of their own, and what is worth trying."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cacheworth.analysis.replay import Subject
+from cacheworth.analysis.replay.routes import Route
+from cacheworth.catalog.observed import Client
+from cacheworth.model.arrays import UNKNOWN, Ints
+from cacheworth.model.duration import format_duration
+from cacheworth.model.prompts import Level
+from cacheworth.model.wording import listed
+
+_AGENT_TITLES = {"main": "main agent", "subagent": "subagents"}
+_RESOURCE_TTLS = ("10m", "1h")
+
+
+@dataclass(frozen=True, eq=False)
+class Group:
+    selector: str | None
+    """What a policy calls it; None if it is the whole trace."""
+    title: str | None
+    agent: str | None
+    routes: list[Route]
+    rounds: Ints
+    client: Client | None
+    dated: bool
+    shows_system: bool
+    """The end of the system prompt is known."""
+
+    @property
+    def can_switch_off(self) -> bool:
+        return any(route.cache.marks and not route.cache.interval for route in self.routes)
+
+    @property
+    def setting(self) -> str | None:
+        """What the user of a ready-made client sets to choose the TTL."""
+        return ((self.client and self.client.ttl_settings) or {}).get(self.agent or "main")
+
+    def ttls(self) -> list[str]:
+        rules = next((route.cache.marks for route in self.routes if route.cache.marks), None)
+        if rules is None:
+            return []
+        offered = (rules.short_ttl, rules.long_ttl if self.dated else None)
+        return [format_duration(ttl) for ttl in offered if ttl]
+
+    def stock_policies(self) -> list[str]:
+        """What makes sense for this group's providers, simplest first."""
+        ttls = self.ttls()
+        policies = list(ttls)
+        if self.shows_system and self.client is None:
+            policies += [f"system+tools:{ttl}" for ttl in ttls]
+            policies += [f"system+tools:{long},conversation:{ttls[0]}" for long in ttls[1:]]
+            if self.dated and any(route.has_resources for route in self.routes):
+                policies += [f"explicit:{ttl}" for ttl in _RESOURCE_TTLS]
+        return policies
+
+
+def groups_of(subject: Subject, *, by_model: bool = False) -> list[Group]:
+    """One group for each vendor (or model) and, where the trace has several, each agent."""
+    cells = [cell for cell in subject.cells if cell[0].model is not None]
+    agents = {agent or "main" for _, agent, _ in cells}
+    split_agents = len(agents) > 1 and agents <= set(_AGENT_TITLES)
+    found: dict[tuple[str, str | None], list[tuple[Route, Ints]]] = {}
+    for route, agent, rounds in cells:
+        model = route.model
+        maker = model and (model.id if by_model else model.vendor or model.id)
+        key = (str(maker), (agent or "main") if split_agents or len(agents) == 1 else None)
+        found.setdefault(key, []).append((route, rounds))
+    split_makers = len({maker for maker, _ in found}) > 1
+    return [
+        _group(subject, parts, maker if split_makers else None, agent, split_agents)
+        for (maker, agent), parts in found.items()
+    ]
+
+
+def group_of_rows(subject: Subject, groups: list[Group]) -> Ints:
+    """Each of the trace's rounds' group; those in none get the number after the last."""
+    numbers = np.full(len(subject.trace), len(groups))
+    for number, group in enumerate(groups):
+        numbers[subject.rows[group.rounds]] = number
+    # A cache resource's own rows, and failed calls, belong with their model's rounds.
+    of_route = np.full(len(subject.routes), len(groups))
+    of_route[subject.route_of] = numbers[subject.rows]
+    return np.where(numbers == len(groups), of_route[subject.all_route_of], numbers)
+
+
+def _group(
+    subject: Subject,
+    parts: list[tuple[Route, Ints]],
+    maker: str | None,
+    agent: str | None,
+    split_agents: bool,
+) -> Group:
+    routes = [route for route, _ in sorted(parts, key=lambda part: -len(part[1]))]
+    rounds = np.concatenate([rounds for _, rounds in parts])
+    client = subject.usual_client(rounds)
+    names = listed(list(dict.fromkeys(route.model.id for route in routes if route.model)), 2)
+    agent_title = _AGENT_TITLES.get(agent or "") if split_agents or client else None
+    return Group(
+        selector="@".join(filter(None, [agent if split_agents else None, maker])) or None,
+        title=" on ".join(filter(None, [agent_title, maker and names])) or None,
+        agent=agent,
+        routes=routes,
+        rounds=rounds,
+        client=client,
+        dated=subject.timing.undated[rounds].mean() < 0.5,
+        shows_system=_shows_system(subject, rounds),
+    )
+
+
+def _shows_system(subject: Subject, rounds: Ints) -> bool:
+    blocks, has_blocks = subject.blocks, subject.has_blocks[rounds]
+    if subject.scenario.shared_prefix_tokens is None and has_blocks.mean() < 0.5:
+        return False
+    if not has_blocks.all() and subject.scenario.shared_prefix_tokens is not None:
+        return True
+    last = blocks.last_where(blocks.blocks["level"] != Level.CONVERSATION)
+    return bool((last[blocks.place[rounds[has_blocks]]] != UNKNOWN).any())

@@ -1,0 +1,204 @@
+"""The two halves of a trace's prefix tree: from blocks where there are any, else from counts."""
+
+from __future__ import annotations
+
+from functools import cache, cached_property
+from typing import TYPE_CHECKING, Final
+
+import numpy as np
+import pandas as pd
+
+from cacheworth.analysis.replay.beliefs import Doubt, UsageBeliefs
+from cacheworth.engine.inference import Counts, Inference
+from cacheworth.engine.tree import Requests, TreeBuilder
+from cacheworth.engine.values import NO_NODE, Int32s, Rounds, Tree
+from cacheworth.model.arrays import UNKNOWN, Bools, Floats, Ints
+from cacheworth.model.notes import Assumption
+from cacheworth.model.prompts import Flag, Level
+
+if TYPE_CHECKING:
+    from cacheworth.analysis.replay.subject import Subject
+
+ESTIMATE_TOLERANCE: Final = 1.1
+"""A read this far beyond the estimate of what was sent before is still explained by it."""
+SHARED_PREFIX_SHARE: Final = 0.7
+"""A client's usual shared prefix is taken to be at most this share of a conversation's prompts."""
+
+
+class BlockPrefixes:
+    """Arrays have one entry for each of `rounds`."""
+
+    def __init__(self, subject: Subject) -> None:
+        self.rounds = np.flatnonzero(subject.has_blocks)
+        self.place = np.cumsum(subject.has_blocks) - 1
+        """For each of the subject's rounds that is among `rounds`, where."""
+        rows, prompts = subject.rows[self.rounds], subject.prompts
+        self.blocks = prompts.blocks
+        self.first, self.end = prompts.offsets[rows], prompts.offsets[rows + 1]
+        self.last_block = cache(self._last_block)
+        total, recorded_end = subject.tokens[self.rounds], subject.recorded.cached_end[self.rounds]
+        self._read = subject.recorded.read[self.rounds]
+        estimates = self.blocks["flags"] & Flag.ESTIMATED > 0
+        self._estimated = self.last_where(estimates) != UNKNOWN
+        # The counters tell how long the prefix at the last mark really is.
+        anchor = self.last_where(self.blocks["mark"] > 0)
+        anchor[(recorded_end == UNKNOWN) | ~self._estimated] = UNKNOWN
+        builder = TreeBuilder()
+        scope = subject.scope[self.rounds]
+        self.paths = builder.add(
+            prompts, Requests(self.first, self.end, scope, total, anchor, recorded_end)
+        )
+        self.tree = builder.tree
+        if (total == UNKNOWN).any():
+            total = np.where(total == UNKNOWN, prompts.sum(self.blocks["tokens"])[rows], total)
+        self.tokens = total
+
+    def last_where(self, holds: Bools) -> Ints:
+        """Each round's last block for which something holds, or `UNKNOWN`."""
+        candidates = np.append(np.flatnonzero(holds), UNKNOWN)
+        last = candidates[np.searchsorted(candidates[:-1], self.end) - 1]
+        return np.where(last >= self.first, last, UNKNOWN)
+
+    def last_within(self, places: Ints, tokens: Ints) -> Ints:
+        """For some rounds the last block whose prefix holds at most `tokens`, or `UNKNOWN`."""
+        low, high = (
+            self.first[places] - 1,
+            self.last_block(Level.CONVERSATION, Flag.MARKABLE)[places],
+        )
+        while (searching := low < high).any():
+            middle = (low + high + 1) // 2
+            fits = self.tree.tokens[self.paths.node_of_block[middle]] <= tokens
+            low = np.where(searching & fits, middle, low)
+            high = np.where(searching & ~fits, middle - 1, high)
+        return np.where(low >= self.first[places], low, UNKNOWN)
+
+    @cached_property
+    def markable(self) -> Ints:
+        return np.flatnonzero(
+            self.blocks["flags"] & (Flag.MARKABLE | Flag.PARTIAL) == Flag.MARKABLE
+        )
+
+    @cached_property
+    def marked(self) -> tuple[Ints, Ints]:
+        """The blocks that the trace marks, and the subject's round that owns each."""
+        block = np.flatnonzero((self.blocks["mark"] != 0) & (self.paths.node_of_block != NO_NODE))
+        by_first = np.argsort(self.first)
+        owner = by_first[np.searchsorted(self.first[by_first], block, "right") - 1]
+        return block, self.rounds[owner]
+
+    def _last_block(self, level: Level, flags: Flag) -> Ints:
+        """Where a mark for a level goes. A conversation's covers the whole prompt."""
+        holds = self.blocks["flags"] & (flags | Flag.PARTIAL) == flags
+        if level != Level.CONVERSATION:
+            holds &= self.blocks["level"] == level
+        return self.last_where(holds)
+
+    def limit(self, rounds: Rounds) -> None:
+        explained = self.paths.seen_tokens * np.where(self._estimated, ESTIMATE_TOLERANCE, 1)
+        rounds.outside[self.rounds] = np.where(self._read > explained, self._read, 0)
+
+    def assumptions(self) -> list[Assumption]:
+        if not self._estimated.any():
+            return []
+        value = f"estimated for {self._estimated.sum():,} bodies, scaled to any reported total"
+        return [Assumption("tokens per block", value, "no tokenizer is run", "count_tokens")]
+
+
+class CountedPrefixes:
+    """Arrays have one entry for each of `rounds`."""
+
+    def __init__(self, subject: Subject) -> None:
+        self.rounds = rounds = np.flatnonzero(~subject.has_blocks)
+        self.place = np.cumsum(~subject.has_blocks) - 1
+        self.first_node = len(subject.blocks.tree.parent)
+        trace, rows, recorded = subject.trace, subject.rows[rounds], subject.recorded
+        codes, names = trace.labels("client")
+        profiled = [name for name in names if name in subject.known.clients]
+        self.clients = [subject.known.clients[name] for name in profiled]
+        index = [profiled.index(name) if name in profiled else UNKNOWN for name in names]
+        self.client_of = np.array([*index, UNKNOWN])[codes[rows]]
+
+        thread, prompt = subject.thread[rounds], subject.tokens[rounds]
+        start = subject.timing.start[rounds]
+        usual = np.minimum(self._per_client("shared_prefix_tokens"), prompt * SHARED_PREFIX_SHARE)
+        counts = Counts(
+            start=start,
+            ready=subject.timing.ready(subject.first_token_seconds(), np.empty(0, np.int64))[
+                rounds
+            ],
+            prompt=prompt,
+            read=recorded.read[rounds],
+            cached_end=recorded.cached_end[rounds],
+            ttl=recorded.ttl[rounds],
+            thread=thread,
+            family=self._families(subject, thread),
+            stated_previous=self._stated_previous(subject),
+            compacted=trace.flags("compacted")[rows],
+            trim=self._per_client("trim"),
+            shared_prefix=self._given_prefix(subject),
+            usual_prefix=usual.astype(np.int64),
+        )
+        self.inference = Inference(counts)
+        chained = trace.labels("conversation")[0][rows] == UNKNOWN
+        self.beliefs = UsageBeliefs(
+            self.inference, self.client_of, self.clients, chained, subject.scenario
+        )
+        self.shared_node = (self.first_node + len(rounds) + counts.family).astype(np.int32)
+
+    def limit(self, rounds: Rounds, doubt: Doubt | None) -> None:
+        limits = self.inference.limits(self.beliefs.at(doubt))
+        for name, values in limits._asdict().items():
+            getattr(rounds, name)[self.rounds] = values
+        rounds.shared_node[self.rounds] = self.shared_node
+        # Counters show whether an entry was still there; only without them is it a guess.
+        unseen = self.inference.counts.read == UNKNOWN
+        rounds.grace[self.rounds] = self._per_client("grace") * unseen
+
+    def _per_client(self, name: str) -> Floats:
+        return np.array([*(getattr(client, name) for client in self.clients), 0.0])[self.client_of]
+
+    def _families(self, subject: Subject, thread: Ints) -> Ints:
+        """Conversations of one app and agent share a prefix; each stays where it began."""
+        family = subject.group("client", "app", "agent")[self.rounds]
+        of_thread = np.zeros(thread.max(initial=-1) + 1, np.int64)
+        of_thread[thread[::-1]] = family[::-1]
+        resource = subject.group("cache_resource")[self.rounds]
+        return pd.factorize(of_thread[thread] * (resource.max(initial=0) + 1) + resource)[0]
+
+    def _stated_previous(self, subject: Subject) -> Ints:
+        frame, rows = subject.trace.frame, subject.rows[self.rounds]
+        if not {"previous_id", "request_id"} <= set(frame):
+            return np.full(len(rows), UNKNOWN)
+        ids = pd.concat([frame["request_id"].take(rows), frame["previous_id"].take(rows)])
+        own, previous = np.split(pd.factorize(ids)[0], 2)
+        round_of = np.full(2 * len(rows) + 1, UNKNOWN)
+        round_of[own] = np.arange(len(rows))
+        return np.where(previous == UNKNOWN, UNKNOWN, round_of[previous])
+
+    def _given_prefix(self, subject: Subject) -> Ints:
+        """The scenario's figure, or the size of the cache resource that a round read."""
+        given = subject.scenario.shared_prefix_tokens
+        uses_resource = subject.trace.labels("cache_resource")[0][subject.rows[self.rounds]] >= 0
+        read = subject.recorded.read[self.rounds]
+        return np.where(uses_resource & (read > 0), read, UNKNOWN if given is None else given)
+
+
+def joined(blocks: BlockPrefixes, counted: CountedPrefixes) -> tuple[Tree, Int32s, Ints]:
+    """One tree, each round's leaf, and the round that it continues (or `UNKNOWN`)."""
+    size = len(blocks.rounds) + len(counted.rounds)
+    leaf, previous = np.empty(size, np.int32), np.empty(size, np.int64)
+    inference = counted.inference
+    leaf[blocks.rounds] = blocks.paths.leaf
+    leaf[counted.rounds] = counted.first_node + np.arange(len(counted.rounds))
+    previous[blocks.rounds] = np.append(blocks.rounds, UNKNOWN)[blocks.paths.extends]
+    continued = np.where(inference.continues, inference.previous, UNKNOWN)
+    previous[counted.rounds] = np.append(counted.rounds, UNKNOWN)[continued]
+    if not len(counted.rounds):
+        return blocks.tree, leaf, previous
+    inferred = inference.tree()
+    inferred = inferred._replace(
+        parent=inferred.parent + counted.first_node * (inferred.parent != NO_NODE).astype(np.int32),
+        creator=counted.rounds[inferred.creator].astype(np.int32),
+    )
+    given = blocks.tree._replace(creator=blocks.rounds[blocks.tree.creator].astype(np.int32))
+    return Tree._make(map(np.concatenate, zip(given, inferred, strict=True))), leaf, previous

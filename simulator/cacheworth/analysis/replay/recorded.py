@@ -1,0 +1,78 @@
+"""What a log's counters say about the caching that was in force."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from cacheworth.analysis.replay.routes import Route
+from cacheworth.model.arrays import UNKNOWN, Bools, Floats, Ints
+from cacheworth.model.usage import UsageColumns
+
+BEST_EFFORT_SECONDS = 300.0
+"""How long a best-effort cache is taken to explain a read of the shared prefix."""
+
+
+class Recorded(NamedTuple):
+    """For rounds in time order."""
+
+    read: Ints
+    """`UNKNOWN` where the counters show nothing of the cache."""
+    cached_end: Ints
+    """Read plus written, where marks were used; otherwise `UNKNOWN`."""
+    long_end: Ints
+    """The end of a long write that a short one followed; otherwise 0."""
+    marked: Bools
+    """The request is known to have carried marks."""
+    unmarked: Bools
+    """It is known to have been served without caching."""
+    long: Bools
+    ttl: Floats
+
+
+def recorded_caching(
+    usage: UsageColumns, asked_ttl: Floats, thread: Ints, route_of: Ints, routes: list[Route]
+) -> Recorded:
+    rules = [route.cache.marks for route in routes]
+    short_ttl = np.array([r.short_ttl if r else BEST_EFFORT_SECONDS for r in rules])[route_of]
+    long_ttl = np.array([(r and r.long_ttl) or np.nan for r in rules])[route_of]
+    read, written = np.maximum(usage.cached_input_tokens, 0), usage.cache_created_tokens
+    end = read + np.maximum(written, 0)
+    # Where a model has both kinds of cache, only writes or a TTL tell that marks were used.
+    has_marks = np.array([r is not None for r in rules])[route_of]
+    has_both = np.array([route.cache.interval is not None for route in routes])[route_of]
+    asked = ~np.isnan(asked_ttl)
+    on_marks = has_marks & (~has_both | asked | _any_in_group(written > 0, thread))
+
+    active = on_marks & (end > 0)
+    off = on_marks & (usage.cached_input_tokens == 0) & (end == 0)
+    # A best-effort cache that never hit was not counted at all, or not in use.
+    best_effort = ~on_marks & _any_in_group(read > 0, route_of)
+    written_long = usage.cache_created_long_tokens
+    says_long = np.where(asked, asked_ttl > short_ttl, np.nan)
+    says_long = np.where((written > 0) & (written_long >= 0), written_long == written, says_long)
+    long = _spread_over_thread(says_long, thread) & ~np.isnan(long_ttl)
+    return Recorded(
+        read=np.where(active | best_effort, read, UNKNOWN),
+        # A log with no write count marks its whole prompt, as far as can be told.
+        cached_end=np.where(active, np.where(written == UNKNOWN, usage.input_tokens, end), UNKNOWN),
+        long_end=np.where((written_long > 0) & (written_long < written), read + written_long, 0),
+        marked=active | (on_marks & asked),
+        unmarked=off & ~asked,
+        long=long,
+        ttl=np.where(long, long_ttl, short_ttl),
+    )
+
+
+def _any_in_group(holds: Bools, group: Ints) -> Bools:
+    found = np.zeros(group.max(initial=-1) + 1, np.bool_)
+    found[group[holds]] = True
+    return found[group]
+
+
+def _spread_over_thread(says_long: Floats, thread: Ints) -> Bools:
+    """A round that wrote nothing has the TTL of its neighbours."""
+    if not (says_long == 1).any():
+        return np.zeros(len(thread), np.bool_)
+    earlier = pd.Series(says_long).groupby(thread, sort=False).ffill()
+    return (earlier.groupby(thread, sort=False).bfill() == 1).to_numpy(np.bool_)

@@ -1,0 +1,124 @@
+"""Calls made only for the cache's sake: keep-alive pings and warm-ups."""
+
+from typing import Final, NamedTuple
+
+import numpy as np
+
+from cacheworth.analysis.replay.caches import Traffic
+from cacheworth.analysis.replay.schedule import Assignment
+from cacheworth.analysis.replay.subject import Subject
+from cacheworth.engine.inference import round_before
+from cacheworth.engine.values import NO_NODE, Int32s, Marks, Outcome, Rounds
+from cacheworth.model.arrays import UNKNOWN, Floats, Ints
+from cacheworth.model.errors import InputError
+from cacheworth.model.policy import KeepAlive
+
+KINDS: Final = ("call", "ping", "warm-up")
+CALL, PING, WARM_UP = range(len(KINDS))
+MAX_PINGS: Final = 20_000_000
+
+
+class Calls(NamedTuple):
+    """Each repeats the prompt of its `origin` as far as `node`."""
+
+    origin: Ints
+    kind: Ints
+    start: Floats
+    ready: Floats
+    node: Int32s
+    tokens: Int32s
+
+
+def upkeep_calls(
+    subject: Subject, assignments: list[Assignment], traffic: Traffic, first_pass: Outcome
+) -> Calls:
+    parts = []
+    node = _deepest_cached(traffic)
+    idle = _idle_after(subject, node)
+    for assignment in assignments:
+        rounds, policy = assignment.rounds, assignment.policy
+        if policy.keep_alive:
+            cached = rounds[first_pass.cacheable[rounds] > 0]
+            parts.append(_pings(cached, policy.keep_alive, traffic.rounds, idle, node, first_pass))
+        if policy.warm_up == "prewarm":
+            parts.append(_warm_ups(subject, rounds, traffic.rounds, first_pass))
+    return Calls._make(map(np.concatenate, zip(*parts, strict=True)))
+
+
+def with_calls(traffic: Traffic, calls: Calls) -> tuple[Traffic, Ints]:
+    """The traffic with the calls in their places, and the kind of each of its rounds."""
+    size = len(traffic.origin)
+    order = np.argsort(np.concatenate([calls.start, traffic.rounds.start]), kind="stable")
+    place = np.empty(len(order), np.int64)
+    place[order] = np.arange(len(order))
+    added = Rounds.plain(calls.start, calls.ready, calls.node, calls.tokens)
+    rounds = Rounds._make(
+        np.concatenate(pair)[order] for pair in zip(added, traffic.rounds, strict=True)
+    )
+
+    own = traffic.marks
+    first = np.searchsorted(own.round, np.arange(size + 1))
+    counts = np.diff(first)[calls.origin]
+    call = np.repeat(np.arange(len(counts)), counts)
+    copied = own.take(
+        np.arange(len(call)) + (first[calls.origin] - np.cumsum(counts) + counts)[call]
+    )
+    beyond = copied.tokens > calls.tokens[call]
+    node = np.where(beyond, calls.node[call], copied.node)
+    tokens = np.minimum(copied.tokens, calls.tokens[call])
+    marks = [
+        Marks.of(place[call], node, tokens, copied.ttl, copied.lookback),
+        Marks.of(place[len(counts) + own.round], *own[1:]),
+    ]
+    origin = np.concatenate([calls.origin, traffic.origin])[order]
+    kind = np.concatenate([calls.kind, np.full(size, CALL)])[order]
+    return Traffic(
+        origin, rounds, Marks.merge(marks), traffic.mode[origin], traffic.waits[origin]
+    ), kind
+
+
+def _deepest_cached(traffic: Traffic) -> Int32s:
+    node, marks = traffic.rounds.leaf.copy(), traffic.marks.take(traffic.marks.ttl > 0)
+    deepest_last = np.argsort(marks.tokens, kind="stable")
+    node[marks.round[deepest_last]] = marks.node[deepest_last]
+    return node
+
+
+def _idle_after(subject: Subject, node: Int32s) -> Floats:
+    """Seconds until the client next uses each round's entry or moves on from it."""
+    start, following = subject.timing.start, np.full(len(subject) + 1, np.inf)
+    np.minimum.at(following, round_before(node.astype(np.int64)), start)
+    np.minimum.at(following, subject.previous, start)
+    before, whole = round_before(subject.thread), np.append(node == subject.leaf, False)
+    np.minimum.at(following, np.where(whole[before], before, UNKNOWN), start)
+    return following[:-1] - start
+
+
+def _pings(
+    cached: Ints, ping: KeepAlive, rounds: Rounds, idle: Floats, node: Int32s, first_pass: Outcome
+) -> Calls:
+    # The client cannot know whether the conversation will return, so it pings until it stops.
+    due = np.minimum(np.ceil(idle[cached] / ping.interval) - 1, ping.stop_after // ping.interval)
+    counts = np.maximum(due, 0).astype(np.int64)
+    if counts.sum() > MAX_PINGS:
+        raise InputError(f"the policy sends more than the limit of {MAX_PINGS:,} pings")
+    origin = np.repeat(cached, counts)
+    nth = np.arange(len(origin)) - np.repeat(np.cumsum(counts) - counts, counts) + 1
+    start = rounds.start[origin] + nth * ping.interval
+    tokens = first_pass.cacheable[origin]
+    return Calls(origin, np.full(len(origin), PING), start, start, node[origin], tokens)
+
+
+def _warm_ups(subject: Subject, chosen: Ints, rounds: Rounds, first_pass: Outcome) -> Calls:
+    """One call ahead of each write that other rounds could not wait for."""
+    waiting = chosen[first_pass.pending[chosen] != NO_NODE]
+    readable = rounds.start[waiting] + first_pass.wait[waiting]
+    by_ready = np.argsort(rounds.ready, kind="stable")
+    writer = by_ready[np.searchsorted(rounds.ready[by_ready], readable - 1e-3)]
+    bursts = first_pass.pending[waiting].astype(np.int64) * len(subject) + writer
+    first = np.unique(bursts, return_index=True)[1]
+    origin, writer, node = waiting[first], writer[first], first_pass.pending[waiting[first]]
+    ready = rounds.start[writer]
+    start = ready - (rounds.ready[writer] - ready)
+    tokens = np.minimum(subject.tree.tokens[node], rounds.tokens[origin])
+    return Calls(origin, np.full(len(origin), WARM_UP), start, ready, node, tokens)

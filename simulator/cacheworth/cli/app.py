@@ -1,0 +1,59 @@
+"""The `cacheworth` command. Nothing heavy is imported until a subcommand runs."""
+
+import logging
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Annotated, Final
+
+import typer
+
+from cacheworth.model.errors import InputError
+from cacheworth.model.wording import printable
+
+COMMANDS: Final = (
+    *("compare", "ledger", "simulate", "explain", "optimize", "validate"),
+    *("fanout", "synth", "sweep", "check", "diff", "prices"),
+)
+"""Each is a module of this package with a function of the same name."""
+
+BAD_INPUT: Final = 2
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    logging.basicConfig(format="%(message)s")
+    app = typer.Typer(
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback()(_root)
+    for name in [name for name in COMMANDS if name in arguments[:1]] or COMMANDS:
+        app.command(name)(getattr(import_module(f"{__package__}.{name}"), name))
+    try:
+        app(arguments, prog_name="cacheworth")
+    except InputError as error:
+        print(f"error: {printable(str(error))}", file=sys.stderr)
+        sys.exit(BAD_INPUT)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"cacheworth {version('cacheworth')}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """What would this LLM traffic cost under each way of caching, and which should you choose?
+
+    Try: cacheworth compare sample:claude-code
+    """

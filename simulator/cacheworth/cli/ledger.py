@@ -1,0 +1,46 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from cacheworth.cli.options import MODEL, OUTPUT, PRICING, READING, Paths, Shared, with_options
+from cacheworth.cli.output import emit
+
+if TYPE_CHECKING:
+    from cacheworth.accounting import Ledger
+
+By = Annotated[
+    list[str] | None,
+    Option(metavar="COLUMN", help="Totals by day, model, conversation or any other column."),
+]
+Metrics = Annotated[
+    Path | None, Option(metavar="FILE", help="Write the totals in Prometheus's text format.")
+]
+
+
+@with_options(MODEL, OUTPUT, PRICING, READING)
+def ledger(
+    shared: Shared,
+    paths: Paths = None,
+    by: By = None,
+    absent_as_zero: Annotated[
+        bool, Option("--absent-as-zero", help="Take a cache count that is left out as 0.")
+    ] = False,
+    metrics: Metrics = None,
+) -> None:
+    """Price what a log recorded."""
+    from cacheworth.analysis import ledgers
+
+    priced = ledgers.ledger(shared.read(paths), absent_as_zero=absent_as_zero, **shared.settings)
+    emit_ledger(priced, shared, by, metrics)
+
+
+def emit_ledger(priced: "Ledger", shared: Shared, by: By, metrics: Metrics) -> None:
+    keys = [name.strip() for names in by or () for name in names.split(",")]
+    if keys:
+        priced.grouped(keys)  # A bad key is refused before any file is written.
+    if metrics:
+        from cacheworth.model.files import write_text
+
+        write_text(metrics, priced.metrics())
+    emit(priced, shared, by=keys or None)
