@@ -10,6 +10,7 @@ from cacheworth.catalog.model import Model
 from cacheworth.catalog.names import parse_name
 from cacheworth.catalog.price import LABELS, RATES, Price, instant
 from cacheworth.catalog.selection import current_entries
+from cacheworth.model.displayed import Displayed
 from cacheworth.model.errors import InputError
 
 if TYPE_CHECKING:
@@ -27,7 +28,7 @@ _COLUMNS = {
 
 
 @dataclass(frozen=True)
-class PriceSheet:
+class PriceSheet(Displayed):
     model: Model
     at: datetime
 

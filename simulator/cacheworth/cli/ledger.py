@@ -40,7 +40,8 @@ def emit_ledger(priced: "Ledger", shared: Shared, by: By, metrics: Metrics) -> N
     if keys:
         priced.grouped(keys)  # A bad key is refused before any file is written.
     if metrics:
-        from cacheworth.model.files import write_text
+        from cacheworth.model.files import atomic_write
 
-        write_text(metrics, priced.metrics())
+        with atomic_write(metrics) as file:
+            file.write(priced.metrics().encode())
     emit(priced, shared, by=keys or None)

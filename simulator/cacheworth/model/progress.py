@@ -12,11 +12,10 @@ PATIENCE_SECONDS: Final = 1.0
 
 def tracked(items: Collection[_T], description: str) -> Iterator[_T]:
     """Yield `items`. A bar appears once they have taken a second, if anyone is watching."""
-    began, remaining, done = time.monotonic(), iter(items), 0
+    began, remaining = time.monotonic(), iter(items)
     watched = sys.stderr is not None and sys.stderr.isatty()
-    for item in remaining:
+    for done, item in enumerate(remaining, 1):
         yield item
-        done += 1
         if watched and done < len(items) and time.monotonic() - began > PATIENCE_SECONDS:
             from rich.console import Console
             from rich.progress import track

@@ -84,6 +84,8 @@ def todays_policy(group: Group, baseline: Simulation) -> str:
     own = np.zeros(len(subject), np.bool_)
     own[group.rounds] = True
     marks = marks.take(own[marks.round] & (marks.ttl > 0))
+    if group.uses_resources:
+        return "as-recorded"
     if not len(marks.round):
         return "default" if any(route.cache.interval for route in group.routes) else "none"
     whole = np.zeros(len(subject), np.bool_)
@@ -99,9 +101,7 @@ def why_caching_fails(group: Group, run: Simulation) -> str:
     """The main reason that a caching policy gains the group nothing."""
     rounds, out = group.rounds, run.outcome
     if (out.cacheable[rounds] == 0).mean() > 0.5:
-        route = group.routes[0]
-        rules = route.cache.marks or route.cache.interval
-        minimum = route.minimum(rules.minimum_tokens if rules else None, run.subject.scenario)
+        minimum = group.routes[0].usual_minimum(run.subject.scenario)
         return f"most prefixes are below the minimum of {minimum:,} tokens"
     if (out.pending[rounds] != NO_NODE).mean() > 0.3:
         return (

@@ -28,6 +28,7 @@ class Group:
     dated: bool
     shows_system: bool
     """The end of the system prompt is known."""
+    uses_resources: bool
 
     @property
     def can_switch_off(self) -> bool:
@@ -48,7 +49,7 @@ class Group:
     def stock_policies(self) -> list[str]:
         """What makes sense for this group's providers, simplest first."""
         ttls = self.ttls()
-        policies = list(ttls)
+        policies = list(ttls) + ["default"] * self.uses_resources
         if self.shows_system and self.client is None:
             policies += [f"system+tools:{ttl}" for ttl in ttls]
             policies += [f"system+tools:{long},conversation:{ttls[0]}" for long in ttls[1:]]
@@ -107,6 +108,8 @@ def _group(
         client=client,
         dated=subject.timing.undated[rounds].mean() < 0.5,
         shows_system=_shows_system(subject, rounds),
+        uses_resources=any(route.has_resources for route in routes)
+        and not np.isnan(subject.trace.seconds("storage_seconds")).all(),
     )
 
 

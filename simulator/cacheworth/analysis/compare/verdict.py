@@ -85,6 +85,8 @@ def _change(advice: Advice, currency: str) -> str:
     if advice.policy == "none":
         because = f", because {advice.why_not}" if advice.why_not else ""
         return f"turn caching off and save {gain}: it loses money here{because}."
+    if advice.policy == "default" and advice.group.uses_resources:
+        return f"drop the cache resources and save {gain}: their storage costs more than they save."
     new = policy_name(advice.policy)
     move = f"turn on caching with {new}" if advice.today == "none" else f"switch to {new}"
     text = f"{move} and save {gain}"

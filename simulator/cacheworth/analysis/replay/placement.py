@@ -15,11 +15,14 @@ def level_marks(
 ) -> Marks:
     """A mark at the end of one level of each round's prompt."""
     with_blocks, counted = _split(subject, rounds)
-    # Where the provider places the mark itself, it goes only at the end of an eligible message.
-    eligible = Flag.STEP if rules.automatic and level == Level.CONVERSATION else Flag.MARKABLE
     parts = []
     if len(with_blocks):
-        block = subject.blocks.last_block(level, eligible)[subject.blocks.place[with_blocks]]
+        place = subject.blocks.place[with_blocks]
+        block = subject.blocks.last_block(level, Flag.MARKABLE)[place]
+        own_wire = subject.has_body[with_blocks] & (subject.routes is subject.sources)
+        if rules.automatic and level == Level.CONVERSATION and own_wire.any():
+            # The provider's own mark goes only at the end of an eligible message.
+            block = np.where(own_wire, subject.blocks.last_block(level, Flag.STEP)[place], block)
         parts.append(_on_blocks(subject, with_blocks, block, int(ttl), rules.lookback))
     if level == Level.SYSTEM:
         parts.append(_on_shared_prefix(subject, counted, int(ttl)))

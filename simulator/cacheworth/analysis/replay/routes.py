@@ -71,6 +71,11 @@ class Route:
             return scenario.minimum_tokens
         return USUAL_MINIMUM if listed is None else listed
 
+    def usual_minimum(self, scenario: Scenario) -> int:
+        """Of the cache that a TTL policy uses."""
+        rules = self.cache.marks or self.cache.interval
+        return self.minimum(rules.minimum_tokens if rules else None, scenario)
+
     def assumptions(self, scenario: Scenario) -> list[Assumption]:
         rules = self.cache.marks or self.cache.interval
         if rules is None:
