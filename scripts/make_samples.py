@@ -13,18 +13,7 @@ from cacheworth.workloads.native import write_native
 
 FOLDER = Path(__file__).parents[1] / "data" / "cacheworth_data"
 START = datetime(2026, 12, 14, 9, tzinfo=UTC)
-WORDS = [
-    "order",
-    "refund",
-    "parcel",
-    "invoice",
-    "customer",
-    "policy",
-    "warranty",
-    "address",
-    "delivery",
-    "account",
-]
+WORDS = ["order", "refund", "parcel", "invoice", "customer", "policy", "warranty", "address"]
 
 
 def traffic(seed, **workload):

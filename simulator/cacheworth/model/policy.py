@@ -36,6 +36,8 @@ class Policy:
     kind: Kind
     breakpoints: tuple[Breakpoint, ...] = ()
     resource_ttl: float | None = None
+    recorded_ttl: Ttl | None = None
+    """With `as-recorded`: the trace's own marks, all given this lifetime."""
     keep_alive: KeepAlive | None = None
     warm_up: Literal["warm", "prewarm"] | None = None
     """`warm` holds a burst until its first call has written; `prewarm` sends a call ahead of it."""
@@ -51,6 +53,8 @@ class Policy:
         elif len(main) == 1 and main[0].partition(":")[0] == "explicit":
             ttl = main[0].partition(":")[2]
             policy = cls("explicit", resource_ttl=_positive(ttl) if ttl else None)
+        elif len(main) == 1 and main[0].startswith("as-recorded:"):
+            policy = cls("as-recorded", recorded_ttl=_ttl(main[0].partition(":")[2].strip()))
         elif main:
             policy = cls("marks", tuple(point for c in main for point in _breakpoints(c)))
         places = [point.place for point in policy.breakpoints]
@@ -75,6 +79,8 @@ class Policy:
         clauses: list[str] = [self.kind]
         if self.resource_ttl:
             clauses = [f"explicit:{format_duration(self.resource_ttl)}"]
+        elif self.recorded_ttl:
+            clauses = [f"as-recorded:{_ttl_text(self.recorded_ttl)}"]
         elif self.marks_everything:
             clauses = [_ttl_text(self.breakpoints[0].ttl)]
         elif self.breakpoints:
@@ -122,8 +128,11 @@ def _breakpoints(clause: str) -> list[Breakpoint]:
         bare_ttl = names in ("short", "long") or is_duration(names)
         names, ttl_text = ("+".join(SCOPES), names) if bare_ttl else (names, "short")
     places = [_place(name.strip()) for name in names.split("+")]
-    ttl = cast(Ttl, ttl_text) if ttl_text in ("short", "long") else _positive(ttl_text)
-    return [Breakpoint(place, ttl) for place in places]
+    return [Breakpoint(place, _ttl(ttl_text)) for place in places]
+
+
+def _ttl(text: str) -> Ttl:
+    return cast(Ttl, text) if text in ("short", "long") else _positive(text)
 
 
 def _place(name: str) -> str | int:

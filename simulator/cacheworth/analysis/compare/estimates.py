@@ -62,6 +62,15 @@ class Estimate:
     adjustments: dict[str, int]
     assumptions: list[Assumption]
 
+    def reach(self) -> tuple[Floats, Floats]:
+        """How far below and above its cost each group's range goes."""
+        down, up = np.zeros((2, len(self.by_group)))
+        for about in {doubt.about for doubt in self.shifts}:
+            shifts = [shift for doubt, shift in self.shifts.items() if doubt.about == about]
+            down -= np.min(shifts, axis=0, initial=0)
+            up += np.max(shifts, axis=0, initial=0)
+        return down, up
+
     def cost(self, group: int | None = None) -> Spread:
         part = slice(None) if group is None else slice(group, group + 1)
         shifts = {doubt: float(shift[part].sum()) for doubt, shift in self.shifts.items()}

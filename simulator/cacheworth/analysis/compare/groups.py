@@ -29,6 +29,8 @@ class Group:
     shows_system: bool
     """The end of the system prompt is known."""
     uses_resources: bool
+    has_own_marks: bool
+    """The trace marks something other than whole prompts."""
 
     @property
     def can_switch_off(self) -> bool:
@@ -50,6 +52,8 @@ class Group:
         """What makes sense for this group's providers, simplest first."""
         ttls = self.ttls()
         policies = list(ttls) + ["default"] * self.uses_resources
+        if self.has_own_marks and self.client is None and len(ttls) > 1:
+            policies += [f"as-recorded:{ttl}" for ttl in ttls]
         if self.shows_system and self.client is None:
             policies += [f"system+tools:{ttl}" for ttl in ttls]
             policies += [f"system+tools:{long},conversation:{ttls[0]}" for long in ttls[1:]]
@@ -96,7 +100,8 @@ def _group(
 ) -> Group:
     routes = [route for route, _ in sorted(parts, key=lambda part: -len(part[1]))]
     rounds = np.concatenate([rounds for _, rounds in parts])
-    client = subject.usual_client(rounds)
+    client, recorded = subject.usual_client(rounds), subject.recorded
+    end = recorded.cached_end[rounds]
     names = listed(list(dict.fromkeys(route.model.id for route in routes if route.model)), 2)
     agent_title = _AGENT_TITLES.get(agent or "") if split_agents or client else None
     return Group(
@@ -108,6 +113,7 @@ def _group(
         client=client,
         dated=subject.timing.undated[rounds].mean() < 0.5,
         shows_system=_shows_system(subject, rounds),
+        has_own_marks=bool((recorded.marked[rounds] & (end < 0.9 * subject.tokens[rounds])).any()),
         uses_resources=any(route.has_resources for route in routes)
         and not np.isnan(subject.trace.seconds("storage_seconds")).all(),
     )

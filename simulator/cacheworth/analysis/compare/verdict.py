@@ -24,7 +24,11 @@ def model_sentence(rows: list[Ranked], baseline: Ranked, currency: str) -> str:
     """For a comparison that changes more than the policy: each model's best against today."""
     best: dict[str | None, Ranked] = {}
     for row in rows:
-        if row.policy != "ideal" and row.saving is not None:
+        if (
+            row.policy != "ideal"
+            and row.saving is not None
+            and row.estimate is not baseline.estimate
+        ):
             best.setdefault(row.model, row)
     now, parts = baseline.estimate.cost(), []
     for row in best.values():
@@ -53,6 +57,8 @@ def saved(saving: Spread, cost: float, currency: str) -> str:
 
 
 def policy_name(policy: str) -> str:
+    if policy.startswith("as-recorded:") and is_duration(ttl := policy.partition(":")[2]):
+        return f"the {ttl} TTL on the marks you have"
     return _NAMES.get(policy) or (f"the {policy} TTL" if is_duration(policy) else policy)
 
 

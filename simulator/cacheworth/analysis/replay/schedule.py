@@ -61,7 +61,7 @@ class Schedule:
 
     def _assign(self, route: Route, policy: Policy, rounds: Ints) -> Assignment:
         subject, rules = self._subject, route.cache.marks
-        asked = PromptCache.of(_level_ttls(policy)) if policy.breakpoints else None
+        asked = PromptCache.of(ttls) if (ttls := _level_ttls(policy)) else None
         options = subject.scenario.options.model_copy(update={"prompt_cache": asked})
         plan = route.adapter.plan(options, route.model)
         adjustments = tuple(plan.adjustments)
@@ -76,6 +76,9 @@ class Schedule:
             self.mode[rounds] = Mode.IDEAL if rules or route.cache.interval else Mode.OFF
         elif rules and policy.kind == "as-recorded":
             marks, silent = recorded_marks(subject, rounds, rules)
+            if policy.recorded_ttl and plan.marks:
+                ttl = np.sign(marks.ttl) * np.int32(plan.marks[Level.CONVERSATION])
+                marks = marks._replace(ttl=ttl)
             if route.cache.interval:
                 self.mode[rounds] = Mode.INTERVAL
             self._unasked(route, rounds[silent])
@@ -138,8 +141,9 @@ def planned_ttl(route: Route, ttl: Ttl) -> float:
 
 def _level_ttls(policy: Policy) -> dict[Level, Ttl]:
     named = {Level[p.place.upper()]: p.ttl for p in policy.breakpoints if isinstance(p.place, str)}
-    # Marks on numbered blocks are planned as the conversation's would be.
-    return named or {Level.CONVERSATION: policy.breakpoints[0].ttl}
+    # Recorded marks and those on numbered blocks are planned as the conversation's would be.
+    other = policy.breakpoints[0].ttl if policy.breakpoints else policy.recorded_ttl
+    return named or ({Level.CONVERSATION: other} if other else {})
 
 
 def _matches(name: str | None, route: Route, agent: str | None) -> bool:
