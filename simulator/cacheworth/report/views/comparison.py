@@ -1,0 +1,107 @@
+"""`compare`: the verdict, the ranking, and what to measure it against."""
+
+from collections import defaultdict
+from typing import TYPE_CHECKING
+
+from cacheworth.model.wording import listed, percent
+from cacheworth.report.blocks import Column, Notes, Paragraph, Table, Verdict, View, facts, labels
+from cacheworth.report.figures import Money, counted, period
+from cacheworth.report.views.remarks import assumed, capped, skipped_input
+
+if TYPE_CHECKING:
+    from cacheworth.analysis.compare.result import Comparison, Ranked
+
+
+def view(result: "Comparison") -> View:
+    return [Verdict(result.verdict), *findings(result), *caveats(result)]
+
+
+def findings(result: "Comparison") -> View:
+    money = Money(result.currency, [row.total_cost or row.saving for row in result.scenarios])
+    return [_ranking(result, money), _yardsticks(result, money), _projection(result, money)]
+
+
+def caveats(result: "Comparison") -> View:
+    return [
+        Notes("Adjustments", _adjustments(result), folded=True),
+        Notes("Notes", result.notes),
+        *skipped_input(result.skipped),
+        assumed(result.assumptions),
+    ]
+
+
+def is_today(result: "Comparison", row: "Ranked") -> bool:
+    return row.estimate is result.baseline.estimate
+
+
+def changes_model(result: "Comparison") -> bool:
+    return any(row.model != result.baseline.model for row in result.scenarios)
+
+
+def policy_label(result: "Comparison", row: "Ranked") -> str:
+    remark = " (today)" if is_today(result, row) else " (a bound)" * (row.policy == "ideal")
+    return row.policy + remark
+
+
+def scenario_label(result: "Comparison", row: "Ranked") -> str:
+    named = changes_model(result) and row.model
+    return policy_label(result, row) + (f" on {row.model}" if named else "")
+
+
+def _ranking(result: "Comparison", money: Money) -> Table:
+    rows = result.scenarios
+    keys = [labels("Policy", [policy_label(result, row) for row in rows])]
+    if changes_model(result):
+        keys.insert(0, labels("Model", [row.model or "as recorded" for row in rows]))
+    today = [is_today(result, row) for row in rows]
+
+    def against_today(header: str, cells: list[str]) -> Column:
+        return Column(header, ["" if same else c for same, c in zip(today, cells, strict=True)])
+
+    columns = [
+        Column("Cost", [money(row.total_cost) for row in rows]),
+        against_today("Saving", [money(row.saving) for row in rows]),
+        against_today("%", [percent(row.saving_share) for row in rows]),
+        against_today(
+            "Range of saving", [money.between(r.saving_low, r.saving_high) for r in rows]
+        ),
+    ]
+    title = f"Cheapest first, over {counted(int(result.compared.sum()), 'round')}"
+    return Table(title, keys + columns, strong=[0], keys=len(keys))
+
+
+def _yardsticks(result: "Comparison", money: Money) -> Table:
+    elsewhere = f", on {result.ideal.model}" if result.ideal.model != result.baseline.model else ""
+    rows = [
+        ("Today, simulated the same way", result.baseline.total_cost),
+        ("The recorded bill", result.recorded_cost),
+        ("With no caching", result.cost_without_caching),
+        (f"With an ideal cache{elsewhere} (a bound)", result.ideal.total_cost),
+    ]
+    return facts("", [(name, money(cost)) for name, cost in rows], figures=True)
+
+
+def _projection(result: "Comparison", money: Money) -> Paragraph:
+    projection = result.projection
+    if projection is None:
+        return Paragraph("")
+    text = f"Extrapolated from {period(projection.span_seconds)} of traffic, 30 days"
+    text += f" cost {money(projection.monthly_cost)} as things are"
+    best = next((row for row in result.scenarios if row.policy != "ideal"), None)
+    if best and best.monthly_saving and best.monthly_saving > 0:
+        text += f", and {money(best.monthly_saving)} less with {scenario_label(result, best)}"
+    return Paragraph(f"{text}.")
+
+
+def _adjustments(result: "Comparison") -> list[str]:
+    """Each adjustment once, with the policies that earn it."""
+    earned: dict[str, dict[str, int]] = defaultdict(dict)
+    for row in result.scenarios:
+        for adjustment, rounds in row.estimate.adjustments.items():
+            earned[adjustment][scenario_label(result, row)] = rounds
+    lines = []
+    for adjustment, rounds_of in earned.items():
+        most = max(rounds_of.values())
+        rounds = "up to " * (min(rounds_of.values()) < most) + counted(most, "round")
+        lines.append(f"{adjustment} ({rounds} under {listed(list(rounds_of))})")
+    return capped(lines)

@@ -1,0 +1,154 @@
+"""`ledger` and `simulate`: totals, with what is unknown beside them."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Final
+
+import pandas as pd
+
+from cacheworth.model.adjustments import SEPARATOR
+from cacheworth.model.wording import percent
+from cacheworth.report.blocks import Column, Notes, Table, Verdict, View, labels
+from cacheworth.report.figures import UNKNOWN, Money, count, counted
+from cacheworth.report.views.remarks import assumed, by_rounds, skipped_input
+
+if TYPE_CHECKING:
+    from cacheworth.accounting import Ledger, Totals
+
+NO_KEY: Final = "(none)"
+
+_TOKENS: Final = {
+    "input_tokens": "Input",
+    "cached_input_tokens": "  read from the cache",
+    "cache_created_tokens": "  written to the cache",
+    "output_tokens": "Output",
+}
+_CHARGES: Final = {
+    "estimated_input_cost": "Ordinary input",
+    "estimated_cached_input_cost": "Cache reads",
+    "estimated_cache_write_cost": "Cache writes",
+    "estimated_cache_storage_cost": "Cache storage",
+    "estimated_cache_creation_cost": "Cache creation",
+    "estimated_output_cost": "Output",
+    "estimated_tool_cost": "Server tools",
+}
+_COSTS: Final = {
+    **_CHARGES,
+    "total_cost": "Total",
+    "cost_without_caching": "With no caching",
+    "net_savings": "Net savings",
+}
+_RARE: Final = (
+    "estimated_cache_storage_cost",
+    "estimated_cache_creation_cost",
+    "estimated_tool_cost",
+)
+
+
+def view(ledger: "Ledger", by: str | Sequence[str] | None = None) -> View:
+    totals = ledger.totals()
+    money = Money(ledger.currency, [totals.known[name] for name in _COSTS])
+    costs = {
+        name: title for name, title in _COSTS.items() if name not in _RARE or totals[name] != 0
+    }
+    sums = [_sums("Cost", costs, totals, money), _sums("Tokens", _TOKENS, totals, count)]
+    return [
+        Verdict(_headline(totals, money)),
+        *([_groups(ledger, by, money)] if by else sums),
+        Notes("Why figures are unknown", by_rounds(ledger.unknown_reasons)),
+        Notes("Adjustments", by_rounds(_adjustments(ledger)), folded=True),
+        Notes("Notes", ledger.notes),
+        *skipped_input(ledger.skipped),
+        assumed(ledger.assumptions),
+    ]
+
+
+def key_text(key: Any) -> str:
+    return NO_KEY if pd.isna(key) else str(key)
+
+
+def _headline(totals: "Totals", money: Money) -> str:
+    if totals["total_cost"] is None:
+        return _unknown_headline(totals, money)
+    text = f"{counted(totals.rounds, 'round')} cost {money(totals['total_cost'])}"
+    if totals.upper_bound not in (None, totals["total_cost"]):
+        text += f" (at most {money(totals.upper_bound)})"
+    saved, plain = totals["net_savings"], totals["cost_without_caching"]
+    if not saved or not plain:
+        return f"{text}."
+    change = f"{money(abs(saved))} ({percent(float(abs(saved) / plain))})"
+    return f"{text}. Caching {'saved' if saved > 0 else 'added'} {change}."
+
+
+def _unknown_headline(totals: "Totals", money: Money) -> str:
+    unknown, known = totals.unknown_rounds["total_cost"], totals.known["total_cost"]
+    text = (
+        f"The total is unknown: {unknown:,} of {counted(totals.rounds, 'round')} cannot be priced"
+    )
+    if part := sum(totals.known[name] for name in _CHARGES) - known:
+        text += f" beyond {money(part)} of known charges"
+    if unknown < totals.rounds:
+        text += f"; the other {totals.rounds - unknown:,} cost {money(known)}"
+    if totals.upper_bound is None:
+        return f"{text}. There is no upper bound."
+    return f"{text}. The upper bound for all is {money(totals.upper_bound)}."
+
+
+def _sums(
+    title: str, names: Mapping[str, str], totals: "Totals", figure: Callable[[Any], str]
+) -> Table:
+    unknown = [totals.unknown_rounds[name] for name in names]
+    known = [
+        figure(totals.known[name]) if 0 < rounds < totals.rounds else ""
+        for name, rounds in zip(names, unknown, strict=True)
+    ]
+    columns = [
+        labels(title, list(names.values())),
+        Column("Total", [figure(totals[name]) for name in names]),
+        Column("Known part", known),
+        Column("Unknown rounds", [count(rounds) if rounds else "" for rounds in unknown]),
+    ]
+    return Table("", columns, strong=[n for n, name in enumerate(names) if name == "total_cost"])
+
+
+def _groups(ledger: "Ledger", by: str | Sequence[str], money: Money) -> Table:
+    keys, groups = ledger.grouped(by)
+    groups = [*groups, ledger.totals()]
+    names = [
+        labels(str(name), [*map(key_text, keys[name]), "" if number else "Total"])
+        for number, name in enumerate(keys)
+    ]
+
+    def where_unknown(header: str, figure: Callable[["Totals"], str]) -> Column:
+        return Column(header, [figure(g) if g["total_cost"] is None else "" for g in groups])
+
+    def known_part(group: "Totals") -> str:
+        priced = group.unknown_rounds["total_cost"] < group.rounds
+        return money(group.known["total_cost"]) if priced else ""
+
+    columns = [
+        Column("Rounds", [count(group.rounds) for group in groups]),
+        Column("Cost", [money(group["total_cost"]) for group in groups]),
+        where_unknown("Known part", known_part),
+        where_unknown("Unknown rounds", lambda group: count(group.unknown_rounds["total_cost"])),
+        where_unknown("Upper bound", lambda group: money(group.upper_bound)),
+        Column("Net savings", [money(group["net_savings"]) for group in groups]),
+        Column("Input tokens", [count(group["input_tokens"]) for group in groups]),
+        Column("Cached", list(map(_cached_share, groups))),
+        Column("Output tokens", [count(group["output_tokens"]) for group in groups]),
+    ]
+    return Table("", names + columns, strong=[len(groups) - 1], keys=len(names))
+
+
+def _cached_share(totals: "Totals") -> str:
+    cached, sent = totals["cached_input_tokens"], totals["input_tokens"]
+    if cached is None or sent is None:
+        return UNKNOWN
+    return percent(cached / sent) if sent else ""
+
+
+def _adjustments(ledger: "Ledger") -> Counter[str]:
+    rounds: Counter[str] = Counter()
+    for cell, number in ledger.column("adjustments").value_counts().items():
+        rounds.update(dict.fromkeys(str(cell).split(SEPARATOR), int(number)))
+    return rounds
