@@ -17,7 +17,7 @@ from cacheworth.adapters.parsing import read_rows
 from cacheworth.adapters.parts import Part
 from cacheworth.adapters.plan import Plan
 from cacheworth.adapters.reading import PartReading, Reading, blocks_of
-from cacheworth.adapters.shapes import GENERIC, METERS, api_of_response, api_of_usage
+from cacheworth.adapters.shapes import GENERIC, METERS, api_of_response, meter_for
 from cacheworth.adapters.tokens import CountTokens
 from cacheworth.adapters.usage_map import UsageMap
 from cacheworth.adapters.wire import Body, Json, copied, encoded
@@ -79,17 +79,16 @@ class Adapter:
 
     def usage_columns(self, usage: Native) -> Json:
         """Trace columns for a usage object: the six counts, and whatever else it states."""
-        return _stated(self._meter_for(_object(usage, "usage")).usage_columns(usage))
+        return _stated(meter_for(self.api, _object(usage, "usage")).usage_columns(usage))
 
     def response_columns(self, response: Native, at: datetime | None = None) -> Json:
         """Trace columns for a response. `at` is when it was made, for rules that have changed."""
-        meter = self._meter
-        if meter.usage_of(_object(response, "response")) is None or self.api == GENERIC:
-            meter = METERS[api_of_response(response) or self.api]
-        usage = meter.usage_of(response)
-        if usage is not None and not meter.fits(_object(usage, "usage")):
-            meter = METERS.get(api_of_usage(usage) or "", meter)
-        return _stated(meter.response_columns(response, usage or {}, at))
+        api = self.api
+        if self._meter.usage_of(_object(response, "response")) is None or api == GENERIC:
+            api = api_of_response(response) or api
+        usage = METERS[api].usage_of(response)
+        usage = {} if usage is None else _object(usage, "usage")
+        return _stated(meter_for(api, usage).response_columns(response, usage, at))
 
     def request_columns(self, body: Body) -> Json:
         """Trace columns for a request body. One that cannot be read states nothing."""
@@ -123,12 +122,6 @@ class Adapter:
     @property
     def _meter(self) -> Meter:
         return METERS[self.api]
-
-    def _meter_for(self, usage: Native) -> Meter:
-        """A provider may speak several formats, and a log may name the wrong one."""
-        if self.api != GENERIC and self._meter.fits(usage):
-            return self._meter
-        return METERS[api_of_usage(usage) or self.api]
 
 
 def _object(value: Any, name: str) -> Native:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from functools import cached_property
-from typing import Any, ClassVar, TypedDict
+from typing import Any, ClassVar, Final, TypedDict
 
 import msgspec
 import numpy as np
@@ -11,6 +11,10 @@ from cacheworth.adapters.parts import Trait
 from cacheworth.adapters.reading import Reading, Rows
 from cacheworth.adapters.wire import Json
 from cacheworth.model.errors import RefusedError
+from cacheworth.model.prompts import Level
+
+_CLAUDE_TOOL_PREAMBLE_TOKENS: Final = 190
+_CLAUDE_FORCED_TOOL_TOKENS: Final = 100
 
 
 class Layout(ABC):
@@ -29,6 +33,19 @@ class Layout(ABC):
     @cached_property
     def _decoder(self) -> msgspec.json.Decoder[Json]:
         return msgspec.json.Decoder(TypedDict("Head", self.fields, total=False))  # type: ignore[operator]
+
+
+def tool_prompts(reading: Reading, has_tools: object, is_forced: bool) -> tuple[bytes, bytes]:
+    """The hidden instructions for tools that come before the system prompt, and those after it.
+
+    Claude has most of them after it, where a mark on the system prompt leaves them uncached.
+    """
+    tokens = reading.tool_prompt_tokens if has_tools else 0
+    if reading.vendor != "anthropic" or not tokens:
+        return reading.hidden(Level.SYSTEM, tokens), b""
+    before = min(tokens, _CLAUDE_TOOL_PREAMBLE_TOKENS)
+    after = tokens - before + is_forced * _CLAUDE_FORCED_TOOL_TOKENS
+    return reading.hidden(Level.SYSTEM, before), reading.hidden(Level.CONVERSATION, after)
 
 
 def traits_in(rows: Rows) -> int:

@@ -102,11 +102,18 @@ class Reading:
             return b""
         return self.made(Part(location, "schema", schema, level, markable=False, step=False))
 
-    def tool_prompt(self, level: Level) -> bytes:
+    @property
+    def tool_prompt_tokens(self) -> int:
         """The hidden instructions of a request with tools."""
-        tokens = self.capabilities.tool_overhead_tokens or self.rates.tool_prompt
-        part = Part((), "hidden", "", level, markable=False, step=False, hidden_tokens=tokens)
-        return self.made(part) if tokens else b""
+        return self.capabilities.tool_overhead_tokens or self.rates.tool_prompt
+
+    def hidden(self, level: Level, tokens: int) -> bytes:
+        """A block for text that the provider adds, if it adds any."""
+        if tokens <= 0:
+            return b""
+        return self.made(
+            Part((), "hidden", tokens, level, markable=False, step=False, hidden_tokens=tokens)
+        )
 
     def made(self, part: Part) -> bytes:
         """The rows of a part that is put together from a request's fields."""

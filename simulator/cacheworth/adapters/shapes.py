@@ -39,6 +39,14 @@ _TELLTALES: Final = (
 )
 """Keys that name the dialect of a Chat usage object."""
 
+_BESIDE_INPUT_TOKENS: Final = {
+    "cached_input_tokens": GENERIC,
+    "cache_created_tokens": GENERIC,
+    "input_tokens_details": "openai-responses",
+    "cache_read_input_tokens": "anthropic",
+    "cache_creation_input_tokens": "anthropic",
+}
+
 
 def api_of_usage(usage: Any) -> str | None:
     if not isinstance(usage, Mapping):
@@ -48,13 +56,25 @@ def api_of_usage(usage: Any) -> str | None:
             return "qwen"
         return next((api for key, api in _TELLTALES if key in usage), "openai-chat")
     if "input_tokens" in usage:
-        if usage.keys() & {"cached_input_tokens", "cache_created_tokens"}:
-            return GENERIC
-        if "input_tokens_details" in usage:
-            return "openai-responses"
-        is_anthropic = usage.keys() & {"cache_read_input_tokens", "cache_creation_input_tokens"}
-        return "anthropic" if is_anthropic or "total_tokens" not in usage else "openai-responses"
+        bare = "openai-responses" if "total_tokens" in usage else "anthropic"
+        return next(
+            (api for key, api in _BESIDE_INPUT_TOKENS.items() if usage.get(key) is not None), bare
+        )
     return next((api for api, meter in METERS.items() if meter.fits(usage)), None)
+
+
+def meter_for(api: str, usage: Native) -> Meter:
+    """The named API's meter, unless the usage is plainly in another format.
+
+    A provider may speak several, and `input_tokens` means one thing to Anthropic and another to
+    Responses, so there the cache counters decide.
+    """
+    meter = METERS[api]
+    shares_name = meter.usage_map.input == ("input_tokens",)
+    is_told = shares_name and any(usage.get(key) is not None for key in _BESIDE_INPUT_TOKENS)
+    if api != GENERIC and meter.fits(usage) and not is_told:
+        return meter
+    return METERS[api_of_usage(usage) or api]
 
 
 def api_of_response(response: Native) -> str | None:

@@ -43,7 +43,7 @@ def _by_768_tiles(width: int, height: int) -> float:
 
 
 class Rates(NamedTuple):
-    """One vendor's tokens for each thing in a prompt. docs/providers.md says how they were fitted."""
+    """One vendor's tokens for each thing in a prompt. docs/providers.md gives the method."""
 
     text: float
     """For each unit of `text_units`."""
@@ -59,33 +59,18 @@ class Rates(NamedTuple):
 
 
 RATES: Final = {
-    "anthropic": Rates(1.1, 1.1, 4, 20, 500, 1600, _by_area),
-    "openai": Rates(1.0, 0.6, 4, 8, 15, 800, _by_512_tiles),
-    "google": Rates(1.0, 0.8, 1, 4, 0, 258, _by_768_tiles),
-    "other": Rates(1.0, 1.0, 3, 12, 200, 800, _by_area),
+    "anthropic": Rates(1.08, 1.08, 3, 30, 496, 1600, _by_area),
+    "openai": Rates(1.01, 0.53, 4, 0, 0, 800, _by_512_tiles),
+    "google": Rates(1.0, 0.6, 1, 4, 0, 258, _by_768_tiles),
+    "other": Rates(1.0, 0.82, 3, 7, 224, 800, _by_area),
 }
 
 
-def text_features(text: bytes) -> tuple[int, int, int, int, int, int]:
-    classes = text.translate(_CLASS_OF_BYTE)
-    two, three = (0, 0) if text.isascii() else (classes.count(b"2"), classes.count(b"3"))
-    return (
-        classes.count(b"a"),
-        classes.count(b" a"),
-        classes.count(b"."),
-        classes.count(b"0"),
-        two,
-        three,
-    )
-
-
 def text_units(text: bytes) -> float:
-    """About the tokens of a common tokenizer, from counts of each kind of character."""
-    classes = text.translate(_CLASS_OF_BYTE)
-    units = 0.2 * classes.count(b"a") + 0.8 * classes.count(b".") + 0.7 * classes.count(b"0")
-    if text.isascii():
-        return units
-    return units + 0.45 * classes.count(b"2") + 0.95 * classes.count(b"3")
+    """About the tokens of OpenAI's o200k tokenizer, from counts of each kind of character."""
+    count = text.translate(_CLASS_OF_BYTE).count
+    units = 0.15 * count(b"a") + 0.48 * count(b" a") + 0.68 * count(b".") + 0.35 * count(b"0")
+    return units if text.isascii() else units + 0.35 * count(b"2") + 0.87 * count(b"3")
 
 
 @dataclass(frozen=True)

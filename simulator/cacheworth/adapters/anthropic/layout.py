@@ -10,7 +10,7 @@ from cacheworth.adapters.anthropic.thinking import (
     thinking_part,
     thinking_settings,
 )
-from cacheworth.adapters.layout import Layout, last_with, require, traits_in, unless
+from cacheworth.adapters.layout import Layout, last_with, require, tool_prompts, traits_in, unless
 from cacheworth.adapters.marks import CACHE_CONTROL, settle_cache_control
 from cacheworth.adapters.media import Media
 from cacheworth.adapters.parts import (
@@ -41,6 +41,7 @@ _BUILT_IN_TOOL_TOKENS: Final = {
     "memory": 1000,
 }
 """The provider writes these tools' definitions itself."""
+_CITATION_PROMPT_TOKENS: Final = 800
 _ENCRYPTED_CHARACTERS_PER_TOKEN: Final = 6
 
 
@@ -64,14 +65,18 @@ class AnthropicLayout(Layout):
             history = rows_of(messages)
             messages = history[last_with(history, Trait.SUMMARY) :].tobytes()
         choice, effort = head.get("tool_choice"), dig(head, "output_config", "effort")
+        before_system, after_system = tool_prompts(
+            reading, tools, dig(choice, "type") in ("any", "tool")
+        )
         rows = rows_of(
             tools,
-            reading.tool_prompt(Level.SYSTEM) if tools else b"",
+            before_system,
             reading.settings(
                 Level.SYSTEM,
                 speed=unless(head.get("speed"), "standard"),
                 citations=bool(traits & Trait.CITED) or None,
             ),
+            reading.hidden(Level.SYSTEM, _CITATION_PROMPT_TOKENS if traits & Trait.CITED else 0),
             reading.schema(("output_config", "format"), _format(head), Level.SYSTEM),
             reading.whole(head, "system", _system),
             reading.settings(
@@ -81,6 +86,7 @@ class AnthropicLayout(Layout):
                 images=bool(traits & Trait.IMAGE) or None,
                 **thinking_settings(head.get("thinking"), effort, reading.capabilities),
             ),
+            after_system,
             messages,
         )
         if strict:

@@ -37,7 +37,7 @@ class AnthropicWriter(Writer):
 
 
 def limit_above_budget(plan: Plan, thinking_path: str, max_tokens: Any) -> int | None:
-    """A higher output limit, where the options set none and the body's would not hold the budget."""
+    """A higher output limit, where the options set none and the body's is below the budget."""
     budget: int | None = dig(plan.fields, thinking_path, "budget_tokens")
     if budget is None or (isinstance(max_tokens, int) and max_tokens > budget):
         return None

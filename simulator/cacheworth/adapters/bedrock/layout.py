@@ -12,7 +12,7 @@ from cacheworth.adapters.anthropic.thinking import (
     thinking_part,
     thinking_settings,
 )
-from cacheworth.adapters.layout import Layout, require, traits_in, unless
+from cacheworth.adapters.layout import Layout, require, tool_prompts, traits_in, unless
 from cacheworth.adapters.marks import CACHE_CONTROL, settle_cache_control
 from cacheworth.adapters.media import Media
 from cacheworth.adapters.parts import (
@@ -62,17 +62,20 @@ class ConverseLayout(Layout):
         traits = traits_in(rows_of(tools, system, messages))
         effort = dig(head, "outputConfig", "effort") or dig(native, "output_config", "effort")
         schema = dig(head, "outputConfig", "textFormat")
+        choice = unless(config.get("toolChoice"), {"auto": {}})
+        before_system, after_system = tool_prompts(reading, tools, bool(choice))
         rows = rows_of(
             tools,
-            reading.tool_prompt(Level.SYSTEM) if tools else b"",
+            before_system,
             reading.schema(("outputConfig", "textFormat"), schema, Level.SYSTEM),
             system,
             reading.settings(
                 Level.CONVERSATION,
-                tool_choice=unless(config.get("toolChoice"), {"auto": {}}),
+                tool_choice=choice,
                 images=bool(traits & Trait.IMAGE) or None,
                 **thinking_settings(native.get("thinking"), effort, capabilities),
             ),
+            after_system,
             messages,
         )
         if traits & Trait.LONE_MARK:
@@ -106,6 +109,9 @@ def _marked(
     """InvokeModel on Nova puts the `cachePoint` inside the block that it marks."""
     parts: list[Part] = []
     for location, block in blocks:
+        require(
+            location and isinstance(location[-1], int), "Converse takes content as a list of blocks"
+        )
         if content := envelope(block):
             parts.append(read(location, content))
         elif not parts:

@@ -16,6 +16,7 @@ from cacheworth.adapters.parts import (
     located,
     spoken_by,
     text_of,
+    tool_result,
 )
 from cacheworth.adapters.reading import Reading, Rows, rows_of
 from cacheworth.adapters.wire import Json, label
@@ -110,8 +111,9 @@ def _part(location: Location, block: Json) -> Part:
     if call := field(block, "functionCall"):
         return Part(location, "tool_call", envelope(an_object(call), ("id",)), traits=Trait.CALL)
     if result := field(block, "functionResponse"):
-        content = envelope(an_object(result), ("id",))
-        return Part(location, "tool_result", content, traits=Trait.RESULT)
+        stated = Part(location, "other", envelope(an_object(result), ("id", "parts")))
+        files = [_part(*each) for each in located(result.get("parts"))]
+        return tool_result(location, envelope(result, ("id",)), [stated, *files])
     content = envelope(block, ("thought", *spellings("thoughtSignature")))
     if file := field(block, "inlineData") or field(block, "fileData"):
         media = Media(label(field(file, "mimeType")) or "", field(file, "data"))

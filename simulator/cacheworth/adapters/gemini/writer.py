@@ -81,7 +81,7 @@ def request_with_handle(body: Mapping[str, Any], handle: str) -> Json:
 
 
 def _without_duplicate(text: str, schema: Json) -> str:
-    """A JSON object's text without a top-level copy of the schema. Other values keep their bytes."""
+    """A JSON object's text without a top-level copy of the schema. The rest keeps its bytes."""
     try:
         members = msgspec.json.decode(text, type=dict[str, msgspec.Raw])
         wanted = _canonical(schema)

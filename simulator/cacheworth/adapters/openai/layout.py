@@ -5,7 +5,14 @@ from typing import Any, ClassVar, Final
 import msgspec
 from msgspec import Raw
 
-from cacheworth.adapters.layout import Layout, require, traits_in, unless, without_earlier_thinking
+from cacheworth.adapters.layout import (
+    Layout,
+    require,
+    tool_prompts,
+    traits_in,
+    unless,
+    without_earlier_thinking,
+)
 from cacheworth.adapters.marks import (
     BREAKPOINTS,
     CACHE_CONTROL,
@@ -57,13 +64,16 @@ class ChatLayout(Layout):
         first, later = self._settings(head, reading, traits)
         tools = reading.whole(head, "tools", tool_parts)
         schema = unless(dig(head, *self.schema_location), {"type": "text"})
+        is_forced = head.get("tool_choice") not in (None, "auto", "none")
+        before_system, after_system = tool_prompts(reading, tools, is_forced)
         rows = rows_of(
             reading.settings(Level.TOOLS, **first),
-            reading.tool_prompt(Level.TOOLS) if tools else b"",
             tools,
             reading.schema(self.schema_location, schema, Level.TOOLS),
+            before_system,
             messages[:cut],
             reading.settings(Level.CONVERSATION, **later),
+            after_system,
             messages[cut:],
         )
         self._settle_marks(rows, head, reading, strict)
