@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 
 from cacheworth.model.arrays import UNKNOWN
-from cacheworth.model.prompts import Prompts
+from cacheworth.model.prompts import BLOCK, Prompts
 from cacheworth.model.trace import COLUMNS, TIME, Trace, moments, nullable
 from cacheworth.readers.batch import TEXT_COLUMNS, Batch, Labels
 
@@ -43,7 +43,10 @@ def assemble(batches: list[Batch]) -> Trace:
     if "body" in present:
         bodies = _objects([batch.columns.pop("body", None) for batch in batches], sizes)
     if any(batch.prompts is not None for batch in batches):
-        prompts = Prompts.concat([batch.prompts or Prompts.empty(batch.size) for batch in batches])
+        parts = [batch.prompts or Prompts.empty(batch.size) for batch in batches]
+        # Copied as bytes, since numpy copies records a field at a time.
+        blocks = np.concatenate([part.blocks.view(np.uint8) for part in parts]).view(BLOCK)
+        prompts = Prompts.from_lengths(np.concatenate([part.lengths for part in parts]), blocks)
     return Trace(pd.DataFrame(columns, copy=False), prompts, bodies)
 
 

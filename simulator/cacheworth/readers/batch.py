@@ -1,8 +1,8 @@
 """Rounds as columns, in a form that is cheap to send between processes."""
 
+from array import array
 from dataclasses import dataclass, field
-from itertools import count
-from operator import attrgetter
+from itertools import chain, count
 from typing import Any, NamedTuple, get_args
 
 import msgspec
@@ -45,9 +45,10 @@ class Batch:
     @classmethod
     def of(cls, rounds: list[Round]) -> "Batch":
         batch = cls(len(rounds))
-        for name, kind in _KINDS.items():
-            values = list(map(attrgetter(name), rounds))
-            if values.count(None) < len(values):
+        cells = list(chain.from_iterable(map(msgspec.structs.astuple, rounds)))
+        for index, (name, kind) in enumerate(_KINDS.items()):
+            values = cells[index :: len(_KINDS)]
+            if name != "usage" and (values[0] is not None or values.count(None) < len(values)):
                 batch.columns[name] = _column(name, kind, values)
         if blocks := batch.columns.pop("blocks", None):
             lengths = [len(packed or b"") // BLOCK.itemsize for packed in blocks]
@@ -57,9 +58,10 @@ class Batch:
 
 
 def counts_of(values: list[Any]) -> Ints:
-    if None not in values:
-        return np.fromiter(values, np.int64, len(values))
-    return np.array([UNKNOWN if value is None else value for value in values], np.int64)
+    try:
+        return np.array(array("q", values))
+    except TypeError:
+        return np.array([UNKNOWN if value is None else value for value in values], np.int64)
 
 
 def _column(name: str, kind: type, values: list[Any]) -> Any:
@@ -75,4 +77,4 @@ def _kind(annotation: Any) -> Any:
     return _kind(get_args(annotation)[0]) if get_args(annotation) else annotation
 
 
-_KINDS = {f.name: _kind(f.type) for f in msgspec.structs.fields(Round) if f.name != "usage"}
+_KINDS = {f.name: _kind(f.type) for f in msgspec.structs.fields(Round)}

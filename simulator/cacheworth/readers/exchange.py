@@ -54,7 +54,7 @@ def exchanged(
         if endpoint.provider == "bedrock":
             # Only the URL has the inference profile, which sets the price.
             call.model = call.model or endpoint.model
-    if response is not None and not _fill_from_response(call, response):
+    if response is not None and not _fill_from_response(call, response, status):
         return False
     if request is not None:
         call.body = request
@@ -94,7 +94,7 @@ def embedded(value: Any) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 
 
-def _fill_from_response(call: Round, response: Any) -> bool:
+def _fill_from_response(call: Round, response: Any, status: int | None) -> bool:
     """False if the response is not that of a generation."""
     adapter = adapter_for(call.api)
     if isinstance(response, str):
@@ -111,7 +111,7 @@ def _fill_from_response(call: Round, response: Any) -> bool:
         event for event in events if dig(event, "error") or dig(event, "type") == "error"
     ]:
         code = dig(errors[0], "error", "code")
-        was_rejected = len(events) == 1 and call.input_tokens is None and call.request_id is None
+        was_rejected = not (status or call.input_tokens or call.request_id) and len(events) == 1
         call.fail((code if isinstance(code, int) else 400) if was_rejected else None)
     elif response.get("status") == "failed":
         call.fail()

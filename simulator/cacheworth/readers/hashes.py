@@ -1,8 +1,8 @@
 """Prompts from the block hashes of workload traces."""
 
 import hashlib
+from array import array
 from collections.abc import Sequence
-from itertools import chain
 
 import numpy as np
 
@@ -15,12 +15,12 @@ def digest(text: str) -> int:
 
 
 def hashed_prompts(
-    hashes: Sequence[Sequence[int]], tokens: Ints, block_size: int, namespace: str
+    hashes: Sequence[list[int]], tokens: Ints, block_size: int, namespace: str
 ) -> Prompts:
     """Prompts of `tokens` each, from hashes of their whole blocks and perhaps of the rest.
     Equal hashes match only within one `namespace`."""
     lengths = np.fromiter(map(len, hashes), np.int64, len(hashes))
-    ids = np.fromiter(chain.from_iterable(hashes), np.int64, lengths.sum())
+    ids = _joined(hashes)
     unhashed = tokens > lengths * block_size
     if unhashed.any():
         ids = np.insert(ids, np.cumsum(lengths)[unhashed], -1)
@@ -35,3 +35,13 @@ def hashed_prompts(
     blocks["tokens"][last] = rest[partial]
     blocks["flags"][last] = Flag.PARTIAL
     return Prompts.from_lengths(lengths, blocks)
+
+
+def _joined(hashes: Sequence[list[int]]) -> Ints:
+    ids = array("q")
+    for row in hashes:
+        try:
+            ids.fromlist(row)
+        except OverflowError:
+            ids.fromlist([(each + 2**63) % 2**64 - 2**63 for each in row])
+    return np.frombuffer(ids, np.int64)

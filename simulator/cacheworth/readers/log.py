@@ -21,7 +21,7 @@ from cacheworth.readers.usage_objects import read_usage_objects
 T = TypeVar("T")
 Json = Mapping[str, Any]
 
-BATCH_ROUNDS = 8192
+BATCH_ROUNDS = 4096
 
 FAULTS = (ValueError, TypeError, AttributeError, LookupError, OverflowError, RecursionError)
 """`InputError`, and what code raises when it walks JSON of an unexpected shape."""

@@ -1,6 +1,6 @@
 """Reading big inputs on several cores.
 
-Helpers are plain child processes that run `serve`. Unlike forked ones they are safe beside a
+Workers are plain child processes that run `serve`. Unlike forked ones they are safe beside a
 notebook's threads, and unlike those of `multiprocessing` they never run the caller's script again.
 """
 
@@ -12,6 +12,7 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from subprocess import DEVNULL, PIPE
 from threading import Thread
 
 from cacheworth.model.errors import InputError
@@ -24,39 +25,55 @@ BYTES_PER_PROCESS = 24 * 2**20
 MAX_PROCESSES = 8
 
 Task = list[Piece]
+Worker = subprocess.Popen[bytes]
 
 
 def scan_all(
     tasks: list[Task], work: int, options: ReadOptions, receive: Callable[[Findings], None]
 ) -> list[Findings]:
-    """The findings of each task. `receive` sees each as soon as it is there."""
+    """The findings of each task. `receive` sees each early, in the calling thread."""
     queue = deque(enumerate(tasks))
+    answered: deque[tuple[int, Findings]] = deque()
     results: dict[int, Findings] = {}
 
-    def drain(run: Callable[[Task], Findings]) -> None:
-        while queue:
-            with suppress(IndexError):
-                number, task = queue.popleft()
-                findings = run(task)
-                receive(findings)
-                results[number] = findings
+    def collect() -> None:
+        while answered:
+            number, results[number] = answered.popleft()
+            receive(results[number])
 
-    def help_out(process: "subprocess.Popen[bytes]") -> None:
+    def work_here() -> None:
+        for number, task in _taken(queue):
+            answered.append((number, scan(task, options)))
+            collect()
+
+    def work_there(process: Worker) -> None:
         # Whatever a worker fails at is done again below, where its error reaches the caller.
         with suppress(OSError, EOFError, ValueError, pickle.UnpicklingError):
-            _receive(process)
-            drain(lambda task: _ask(process, task, options))
+            _answer(process)
+            for number, task in _taken(queue):
+                answered.append((number, _ask(process, task, options)))
 
     with _workers(min(work // BYTES_PER_PROCESS, len(tasks), _cores()) - 1) as workers, _no_gc():
-        threads = [Thread(target=help_out, args=(worker,), daemon=True) for worker in workers]
+        threads = [Thread(target=work_there, args=(worker,), daemon=True) for worker in workers]
         for thread in threads:
             thread.start()
-        drain(lambda task: scan(task, options))
-        for thread in threads:
+        work_here()
+        for thread in threads if len(results) < len(tasks) else ():
             thread.join()
+        collect()
         queue.extend(entry for entry in enumerate(tasks) if entry[0] not in results)
-        drain(lambda task: scan(task, options))
+        work_here()
     return [results[number] for number in range(len(tasks))]
+
+
+def _taken(queue: deque[tuple[int, Task]]) -> Iterator[tuple[int, Task]]:
+    """Entries of a queue that several threads take from."""
+    while True:
+        try:
+            entry = queue.popleft()
+        except IndexError:
+            return
+        yield entry
 
 
 def serve() -> None:
@@ -71,21 +88,21 @@ def serve() -> None:
             gc.collect(0)
 
 
-def _ask(process: "subprocess.Popen[bytes]", task: Task, options: ReadOptions) -> Findings:
+def _ask(process: Worker, task: Task, options: ReadOptions) -> Findings:
     assert process.stdin is not None
     pickle.dump((task, options), process.stdin)
     process.stdin.flush()
-    return _receive(process)
+    return _answer(process)
 
 
-def _receive(process: "subprocess.Popen[bytes]") -> Findings:
+def _answer(process: Worker) -> Findings:
     assert process.stdout is not None
     findings: Findings = pickle.load(process.stdout)
     return findings
 
 
 @contextmanager
-def _workers(count: int) -> Iterator[list["subprocess.Popen[bytes]"]]:
+def _workers(count: int) -> Iterator[list[Worker]]:
     command = [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"]
     search_path = os.pathsep.join(filter(None, sys.path))
     environment = os.environ | {"PYTHONPATH": search_path, "OPENBLAS_NUM_THREADS": "1"}
@@ -93,9 +110,10 @@ def _workers(count: int) -> Iterator[list["subprocess.Popen[bytes]"]]:
     try:
         with suppress(OSError):
             for _ in range(count):
-                pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
                 workers.append(
-                    subprocess.Popen(command, env=environment, stderr=subprocess.DEVNULL, **pipes)
+                    subprocess.Popen(
+                        command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, env=environment
+                    )
                 )
         yield workers
     finally:

@@ -1,5 +1,6 @@
 """Recognise each record of a file and hand it to its reader."""
 
+import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -13,14 +14,20 @@ from cacheworth.readers.limits import MAX_LINE_BYTES, MAX_UNUSABLE_LINES, LimitE
 from cacheworth.readers.log import FAULTS, Findings, Log, Reader, decoder_for, describe
 from cacheworth.readers.options import ReadOptions
 from cacheworth.readers.sources import Source
-from cacheworth.readers.text import ANY, Text, decode, open_text, split_document
+from cacheworth.readers.text import (
+    ANY,
+    BUFFER_BYTES,
+    Text,
+    as_text,
+    decode,
+    is_document,
+    split_document,
+)
 
-_HEAD_BYTES = 2**16
 _RECORDS_TO_RECOGNISE = 1000
+_UNKNOWN_RECORD = "not a record of any known format"
 _ENVELOPES = ("data", "requests", "responses", "results", "records", "rounds", "logs", "items")
 _JSON_LINES = re.compile(rb"\s*(?:[^\n]*\n\s*){0,4}?(?:\{|data: ?\{)")
-# An array, or an object whose first line leaves it open for the next to go on.
-_DOCUMENT = re.compile(rb'\s*(?:\[\s*[\[\]{]|\{[^\n]*(?<=[{,])\s*\n\s*"|\{[^\n]*\[\s*\n)')
 _STREAM_FRAMING = (b"event:", b"data: [DONE]", b"id:", b":")
 
 
@@ -51,17 +58,18 @@ class FileScan:
         self.readers: dict[type[Reader[Any]], Reader[Any]] = {}
         self.current: Reader[Any] | None = None
         self._unplaced: list[tuple[int, str, bool]] = []
-        """Lines before the first recognised one: number, fault, and whether it is broken JSON."""
+        """Lines before the first recognised one: number, fault, and whether it hints at a log."""
         self._blank_run = self._last_blank = 0
         self.is_document = False
-        if format := format or log.options.format:
+        if format is not None:
             self._switch(READERS[format])
 
     def run(self, piece: Piece) -> None:
         log = self.log
         try:
-            with open_text(piece.source.path, piece.start, piece.stop) as text:
-                self._read(self._records(text))
+            with io.BufferedReader(io.FileIO(piece.source.path), BUFFER_BYTES) as file:
+                text = as_text(file, piece.start, piece.stop)
+                self._read(self._records(text, is_part=piece.start > 0))
                 if text.cut_short:
                     self._fault("the compressed data is cut short or corrupted", broken=True)
         except (OSError, LimitError) as error:
@@ -77,12 +85,11 @@ class FileScan:
             faults = (Skipped(log.name, n, why) for n, why, broken in self._unplaced if broken)
             log.findings.unrecognised.append((log.source, next(faults, None)))
 
-    def _records(self, text: Text) -> Iterator[tuple[int, bytes]]:
-        head = text.stream.peek()[:_HEAD_BYTES]
-        if _DOCUMENT.match(head):
+    def _records(self, text: Text, *, is_part: bool) -> Iterator[tuple[int, bytes]]:
+        if not is_part and is_document(text.head):
             self.is_document = True
             return split_document(text.rest())
-        if self.current is not None or _JSON_LINES.match(head) or not head.strip():
+        if self.current is not None or _JSON_LINES.match(text.head) or text.head.isspace():
             return enumerate(text.lines(), 1)
         return iter(())
 
@@ -103,10 +110,10 @@ class FileScan:
                 record = None
             if record is not None and reader.owns(record):
                 self._give(reader, record)
-                continue
-            self._examine(data)
-            reader = self.current
-            decode_record = decoder_for(reader.record_type).decode
+            else:
+                self._examine(data)
+                reader = self.current
+                decode_record = decoder_for(reader.record_type).decode
 
     def _give(self, reader: Reader[Any], record: Any) -> None:
         try:
@@ -125,8 +132,7 @@ class FileScan:
         try:
             value = decode(data, ANY)
         except InputError as error:
-            looks_like_log = b"oken" in data or ".jsonl" in self.log.name
-            self._fault(str(error), broken=looks_like_log)
+            self._fault(str(error), broken=b"oken" in data or ".jsonl" in self.log.name)
         else:
             self._place(value, data)
 
@@ -137,10 +143,10 @@ class FileScan:
             for element in inner:
                 self._place(element, msgspec.json.encode(element), depth + 1)
             return
-        if reader_type is None and self.current is None:
-            self._fault("not a record of any known format")
+        reader = self.current if reader_type is None else self._switch(reader_type)
+        if reader is None:
+            self._fault(_UNKNOWN_RECORD)
             return
-        reader = self._switch(reader_type or type(self.current))  # type: ignore[arg-type]
         try:
             record = decode(data, decoder_for(reader.record_type))
         except InputError as error:
@@ -149,7 +155,7 @@ class FileScan:
         if reader_type is not None or reader.owns(record):
             self._give(reader, record)
         elif not reader.has_other_records:
-            self._fault(f"not a {reader.name} record")
+            self._fault(_UNKNOWN_RECORD)
 
     def _recognise(self, value: Any) -> type[Reader[Any]] | None:
         if not isinstance(value, dict):
@@ -167,8 +173,8 @@ class FileScan:
         if reader_type not in self.readers:
             self.readers[reader_type] = reader_type(self.log)
         self.current = self.readers[reader_type]
-        for line, reason, broken in self._unplaced:
-            if broken or not reader_type.has_other_records:
+        for line, reason, _ in self._unplaced:
+            if reason != _UNKNOWN_RECORD or not reader_type.has_other_records:
                 self.log.skip(reason, line)
         self._unplaced = []
         return self.current
@@ -192,7 +198,7 @@ def _contents(value: Any) -> Iterable[Any] | None:
         value = next((value[key] for key in _ENVELOPES if _holds_records(value.get(key))), None)
     if not _holds_records(value):
         return None
-    return [value] if isinstance(value, dict) else value  # type: ignore[no-any-return]
+    return [value] if isinstance(value, dict) else list(value)
 
 
 def _holds_records(value: Any) -> bool:

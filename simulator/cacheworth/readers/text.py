@@ -7,10 +7,8 @@ import json
 import re
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
 from functools import partial
-from pathlib import Path
-from typing import Any, BinaryIO, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 import msgspec
 
@@ -26,21 +24,23 @@ T = TypeVar("T")
 
 GZIP_MAGIC = b"\x1f\x8b"
 ANY = msgspec.json.Decoder()
-_BUFFER_BYTES = 2**17
-_BETWEEN_VALUES = re.compile(r"[\s,]*")
+BUFFER_BYTES = 2**16
+_NEXT_VALUE = re.compile(r"[^\s,]")
+_LENIENT = json.JSONDecoder(parse_constant=lambda _: None)
 
 
-class Text:
+class Text(NamedTuple):
     """An open file, unzipped and in UTF-8."""
 
-    def __init__(self, stream: io.BufferedReader, inflater: "_Inflater | None") -> None:
-        self.stream = stream
-        self._inflater = inflater
+    stream: io.BufferedReader
+    head: bytes
+    """Its first few kilobytes."""
+    inflater: "_Inflater | None"
 
     @property
     def cut_short(self) -> bool:
         """Whether the compressed data broke off before its end."""
-        return self._inflater is not None and self._inflater.broken
+        return self.inflater is not None and self.inflater.broken
 
     def lines(self) -> Iterator[bytes]:
         """Lines with their endings. One past the limit comes cut, a byte longer than that."""
@@ -56,25 +56,34 @@ class Text:
         return data
 
 
-@contextmanager
-def open_text(path: str, start: int = 0, stop: int | None = None) -> Iterator[Text]:
-    """Open a file, or the bytes from `start` to `stop` of a plain one."""
-    with ExitStack() as stack:
-        stream = cast(io.BufferedReader, stack.enter_context(Path(path).open("rb", _BUFFER_BYTES)))
-        inflater = None
-        if stop is not None:
-            stream.seek(start)
-            stream = io.BufferedReader(_Slice(stream, stop - start), _BUFFER_BYTES)
-        elif stream.peek(2).startswith(GZIP_MAGIC):
-            inflater = _Inflater(stream)
-            stream = io.BufferedReader(inflater, _BUFFER_BYTES)
-        encoding = json.detect_encoding(stream.peek(4)[:4])
-        if encoding == "utf-8-sig":
-            stream.read(len(codecs.BOM_UTF8))
-        elif encoding in {"utf-16", "utf-32"}:
-            recoded = Text(stream, inflater).rest().decode(encoding, "replace").encode()
-            stream = io.BufferedReader(cast(Any, io.BytesIO(recoded)))
-        yield Text(stream, inflater)
+def as_text(file: io.BufferedReader, start: int = 0, stop: int | None = None) -> Text:
+    """A file's text, or the bytes from `start` to `stop` of a plain one."""
+    stream, inflater = file, None
+    if stop is not None:
+        file.seek(start)
+        stream = io.BufferedReader(_Slice(file, stop - start), BUFFER_BYTES)
+    head = stream.peek()
+    if head.startswith(GZIP_MAGIC):
+        inflater = _Inflater(stream)
+        stream = io.BufferedReader(inflater, BUFFER_BYTES)
+        head = stream.peek()
+    encoding = json.detect_encoding(head)
+    if encoding == "utf-8-sig":
+        head = head.removeprefix(stream.read(len(codecs.BOM_UTF8)))
+    elif encoding in {"utf-16", "utf-32"}:
+        recoded = Text(stream, head, inflater).rest().decode(encoding, "replace").encode()
+        stream, head = io.BufferedReader(cast(Any, io.BytesIO(recoded))), recoded[:BUFFER_BYTES]
+    return Text(stream, head, inflater)
+
+
+def is_document(head: bytes) -> bool:
+    """Whether text opens an array, or an object that goes on past its first line."""
+    first, _, rest = head.lstrip().partition(b"\n")
+    if first.startswith(b"["):
+        return (first[1:].lstrip() or rest.lstrip()).startswith((b"{", b"[", b"]"))
+    first = first.rstrip()
+    continues = first.endswith((b"{", b",")) and rest.lstrip().startswith(b'"')
+    return first.startswith(b"{") and (continues or first.endswith(b"["))
 
 
 def decode(data: bytes, decoder: "msgspec.json.Decoder[T]") -> T:
@@ -100,28 +109,27 @@ def split_document(data: bytes) -> Iterator[tuple[int, bytes]]:
     """The elements of a JSON array, or a run of indented values, each with its first line.
     Whatever follows a fault comes as one last piece."""
     text = data.decode(errors="replace")
-    end = len(text.rstrip())
-    position, line, counted = end - len(text[:end].lstrip()), 1, 0
-    while (position := _BETWEEN_VALUES.match(text, position).end()) < end:  # type: ignore[union-attr]
-        if text[position] in "[]" and not text.startswith("[[", position):
-            position += 1
+    position = counted = depth = 0
+    line = 1
+    while found := _NEXT_VALUE.search(text, position):
+        position = found.start()
+        if found[0] == ("]" if depth else "["):
+            position, depth = position + 1, 1 - depth
             continue
         line, counted = line + text.count("\n", counted, position), position
         try:
             position = _LENIENT.raw_decode(text, position)[1]
         except (ValueError, RecursionError):
-            position = end
+            yield line, text[counted:].encode()
+            return
         yield line, text[counted:position].encode()
-    if text.lstrip().startswith("[") and text[end - 1] != "]" and position > counted:
+    if depth:
         yield text.count("\n") + 1, b"["
 
 
-_LENIENT = json.JSONDecoder(parse_constant=lambda _: None)
-
-
 class _Slice(io.RawIOBase):
-    def __init__(self, file: BinaryIO, size: int) -> None:
-        self._file, self._left = cast(io.BufferedReader, file), size
+    def __init__(self, file: io.BufferedReader, size: int) -> None:
+        self._file, self._left = file, size
 
     def readable(self) -> bool:
         return True

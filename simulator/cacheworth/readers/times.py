@@ -18,6 +18,7 @@ RELATIVE_TIMES: Final = Assumption(
     "--prices-at",
 )
 
+_EPOCH_MILLISECONDS: Final = 1e11
 LATEST: Final = datetime(2200, 1, 1, tzinfo=UTC).timestamp()
 
 
@@ -27,14 +28,14 @@ def to_seconds(moment: Moment) -> float | None:
     if moment is None or moment == "":
         return None
     try:
-        if isinstance(moment, str) and not moment.replace(".", "", 1).isdigit():
-            parsed = datetime.fromisoformat(moment)
+        if isinstance(moment, str) and "-" in moment:
+            parsed = datetime.fromisoformat(moment.strip().removesuffix(" UTC").upper())
             seconds = (parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC)).timestamp()
         else:
             seconds = float(moment)
             # Each unit's plausible dates lie below the next one's.
-            for _ in range(3):
-                seconds = seconds / 1000 if seconds > 1e11 else seconds
+            while _EPOCH_MILLISECONDS < seconds < 1e20:
+                seconds /= 1000
     except (ValueError, OverflowError):
         raise InputError("a time is neither ISO 8601 text nor an epoch number") from None
     if not 0 <= seconds < LATEST:

@@ -44,3 +44,4 @@ _IN_ORDER: Final[tuple[type[Reader[Any]], ...]] = (
 )
 
 READERS: Final[Mapping[str, type[Reader[Any]]]] = {reader.name: reader for reader in _IN_ORDER}
+TABLE_FORMAT: Final = TableRows.name

@@ -14,6 +14,7 @@ from cacheworth.readers.rounds import NO_JSON, Round
 from cacheworth.readers.text import decode
 
 _BOOKKEEPING = frozenset({"summary", "file-history-snapshot"})
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _HOSTS = {"msg_bdrk_": "bedrock", "msg_vrtx_": "vertex"}
 
 
@@ -107,19 +108,19 @@ class ClaudeCode(Reader[Line]):
         return record.session_id is not None or record.type in _BOOKKEEPING
 
     def take(self, record: Line) -> None:
-        self._follow(record)
+        self._follow(record, False)
         if record.data is not None and isinstance(quoted := record.data.message, Line):
             # A subagent's own line, which may be the only copy there is.
             quoted.is_sidechain, quoted.agent_id = True, record.data.agent_id
             quoted.session_id, quoted.parent_uuid = record.session_id, UNSET
             quoted.cwd, quoted.version = record.cwd, record.version
-            self._follow(quoted, second_hand=True)
+            self._follow(quoted, True)
 
     def finish(self) -> None:
         for call, _ in self._calls.values():
             self.log.add(call)
 
-    def _follow(self, line: Line, *, second_hand: bool = False) -> None:
+    def _follow(self, line: Line, second_hand: bool) -> None:
         strand = (line.session_id, line.agent_id or bool(line.is_sidechain))
         gap = self._gap_of_line.get(line.parent_uuid or line.logical_parent_uuid)
         if gap is None or gap.subagent != bool(line.is_sidechain):
@@ -170,8 +171,8 @@ class ClaudeCode(Reader[Line]):
         at = _seconds(line.timestamp)
         if key in self._calls:
             call, after = self._calls[key]
-            if call.usage is None or _supersedes(message.usage, call.usage):
-                call.usage = bytes(message.usage) or None
+            if (usage := bytes(message.usage)) != call.usage and _supersedes(usage, call.usage):
+                call.usage = usage
         else:
             call = self._new_call(line, message, gap, at)
             call.request_id, call.second_hand = request_id, second_hand or None
@@ -214,15 +215,15 @@ def _reopened(gap: Gap) -> Gap:
     return msgspec.structs.replace(gap, blocks=blocks, typed_blocks=0, closed=False)
 
 
-def _supersedes(usage: Raw, held: bytes) -> bool:
+def _supersedes(usage: bytes, held: bytes | None) -> bool:
     """Later lines have the final output count, unless they only replay an earlier one."""
-    if not usage or bytes(usage) == held:
-        return False
-    new, old = (decode(bytes(data), decoder_for(Output | None)) for data in (usage, held))
+    if not usage or not held:
+        return bool(usage)
+    new, old = (decode(data, decoder_for(Output | None)) for data in (usage, held))
     return new is not None and (new.output_tokens or 0) >= ((old and old.output_tokens) or 0)
 
 
 def _seconds(moment: datetime | None) -> float | None:
     if moment is None:
         return None
-    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+    return ((moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - _EPOCH).total_seconds()

@@ -109,13 +109,16 @@ class Native(Reader[Line]):
         request = body_of(record.request) if record.request else None
         if request is not None and call.conversation is None:
             call.conversation = self.log.name
+        if request is None and response is None and record.url is None and record.status is None:
+            self.log.add(call)
+            return
         add_exchange(
             self.log,
             call,
             request=request,
             response=response,
             endpoint=endpoint_of(record.url, record.method),
-            status=http_status(record.status) if record.status is not None else None,
+            status=http_status(record.status),
         )
 
     def _seconds(self, moment: Moment) -> float | None:
