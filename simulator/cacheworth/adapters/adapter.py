@@ -1,6 +1,6 @@
 """One provider API, as the rest of the program sees it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -46,15 +46,24 @@ class Adapter:
 
     def render(self, request: Request, plan: Plan) -> Json:
         """The wire body. Raises `RefusedError` for what the provider would refuse."""
-        return self._planned(self.writer.prompt(request, plan), plan)
+        body = self._planned(self.writer.prompt(request, plan), plan)
+        self.parse(body, plan.model)
+        return body
 
     def apply(self, body: Body, plan: Plan) -> Json:
         """A copy of a wire body with the plan's options and marks in place of its own."""
-        before = self.parts(body, plan.model)
-        result = self._planned(body, plan)
-        if plan.model and plan.model.capabilities.refuses_edited_prefix:
-            check_unedited(before, self.parts(result, plan.model), result)
-        return result
+        return next(self.apply_to_each([body], plan))
+
+    def apply_to_each(self, bodies: Iterable[Body], plan: Plan) -> Iterator[Json]:
+        """`apply` in bulk, reading once the history that the bodies share."""
+        reading = Reading(plan.model, self.layout.vendor)
+        for body in bodies:
+            before = read_rows(body, self.layout, reading, strict=False)
+            result = self._planned(body, plan)
+            after = read_rows(result, self.layout, reading, strict=True)
+            if reading.capabilities.refuses_edited_prefix:
+                check_unedited(before, after, result)
+            yield result
 
     def parse(
         self, body: Body, model: Model | None, count_tokens: CountTokens | None = None
@@ -112,11 +121,11 @@ class Adapter:
         self.writer.complete(result, plan)
         if plan.options.prompt_cache is not None:
             self.writer.unmark(result)
+        if levels := self.writer.marked_levels(plan):
             ends = {part.level: part for part in self.parts(result, plan.model) if part.markable}
-            for level in self.writer.marked_levels(plan):
+            for level in levels:
                 if level in ends:
                     self.writer.mark(result, ends[level].location, plan.marks[level], plan)
-        self.parse(result, plan.model)
         return result
 
     @property

@@ -37,7 +37,9 @@ class Trait:
     """Stands in for the whole conversation before it."""
     SIGNED: Final = 256
     """Thinking that carries one of our own signatures."""
-    LONE_MARK: Final = 512
+    UNSENT: Final = 512
+    """Settings, or text that the provider adds."""
+    LONE_MARK: Final = 1024
     """No block: a marker for whichever block came before."""
 
 

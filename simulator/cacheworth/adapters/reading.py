@@ -95,7 +95,9 @@ class Reading:
         if not stated:
             return b""
         content = msgspec.json.decode(msgspec.json.encode(stated, order="sorted"))
-        return self.made(Part((), "settings", content, level, markable=False, step=False))
+        return self.made(
+            Part((), "settings", content, level, markable=False, step=False, traits=Trait.UNSENT)
+        )
 
     def schema(self, location: Location, schema: Any, level: Level) -> bytes:
         if not schema:
@@ -111,9 +113,9 @@ class Reading:
         """A block for text that the provider adds, if it adds any."""
         if tokens <= 0:
             return b""
-        return self.made(
-            Part((), "hidden", tokens, level, markable=False, step=False, hidden_tokens=tokens)
-        )
+        part = Part((), "hidden", tokens, level, markable=False, step=False, traits=Trait.UNSENT)
+        part.hidden_tokens = tokens
+        return self.made(part)
 
     def made(self, part: Part) -> bytes:
         """The rows of a part that is put together from a request's fields."""

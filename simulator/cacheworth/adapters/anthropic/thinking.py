@@ -6,12 +6,11 @@ from typing import Any, Final, get_args
 
 import numpy as np
 
-from cacheworth.adapters.layout import require, unless, without_earlier_thinking
+from cacheworth.adapters.layout import require, traits_in, unless, without_earlier_thinking
 from cacheworth.adapters.parts import Location, Part, Trait
 from cacheworth.adapters.reading import Rows
 from cacheworth.adapters.wire import Json, dig, label, objects
 from cacheworth.catalog.capabilities import Capabilities, Effort
-from cacheworth.model.prompts import Flag
 
 MIN_BUDGET: Final = 1024
 EDITED_PREFIX: Final = "a thinking block cannot be replayed after an edit to anything before it"
@@ -72,10 +71,10 @@ def replayed(rows: Rows, fields: Json, capabilities: Capabilities, strict: bool)
     return without_earlier_thinking(rows) if strips and not keeps_all else rows
 
 
-def check_unedited(before: list[Part], after: list[Part], body: Json) -> None:
-    """Refuse a change to a body that comes ahead of thinking which the body replays."""
-    if any(part.kind == "thinking" for part in after):
-        was, now = ([p.content for p in parts if p.kind != "settings"] for parts in (before, after))
+def check_unedited(before: Rows, after: Rows, body: Json) -> None:
+    """Refuse a change to the prompt of a body that replays thinking."""
+    if traits_in(after) & Trait.THINKING:
+        was, now = (rows["digest"][_is_bound(rows)].tolist() for rows in (before, after))
         fields = body.get("additionalModelRequestFields") or body
         require(was == now or _drops_stale(fields), EDITED_PREFIX)
 
@@ -93,7 +92,7 @@ def signature_after(rows: Rows) -> str:
 
 
 def _is_bound(rows: Rows) -> Any:
-    return (rows["traits"] & Trait.THINKING == 0) & (rows["flags"] & int(Flag.SETTINGS) == 0)
+    return rows["traits"] & (Trait.THINKING | Trait.UNSENT) == 0
 
 
 def _stale(rows: Rows) -> list[int]:
