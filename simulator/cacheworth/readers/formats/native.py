@@ -51,6 +51,14 @@ class Line(Struct, gc=False):
     kind: str | None = None
     scope: Name = None
     service_tier: str | None = None
+    # What a body would show, for a line that keeps none.
+    region: str | None = None
+    request_ttl: Annotated[float, Meta(ge=0)] | None = None
+    cache_resource: str | None = None
+    previous_id: str | None = None
+    web_search_requests: Count | None = None
+    free: bool | None = None
+    unknown_reason: str | None = None
     request: Raw = NO_JSON
     segments: list[Segment] | None = None
     response: Any = None
@@ -93,6 +101,13 @@ class Native(Reader[Line]):
             model=record.model,
             scope=_text(record.scope),
             service_tier=record.service_tier,
+            region=record.region,
+            request_ttl=record.request_ttl,
+            cache_resource=record.cache_resource,
+            previous_id=record.previous_id,
+            web_search_requests=record.web_search_requests,
+            free=record.free,
+            unknown_reason=record.unknown_reason,
         )
         if record.first_token_at is not None or record.finished_at is not None:
             call.first_token_at = self._seconds(record.first_token_at)
