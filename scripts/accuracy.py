@@ -70,7 +70,7 @@ def report(title, named_results):
 
 
 def fit(traces):
-    paths = ["usage/claude-code", "usage/codex", "usage/openrouter-activity"]
+    paths = ["usage/claude-code", "usage/codex"]
     paths += [f"recorded/{name}" for name in ("openai", "gemini", "deepseek")]
     for path in paths:
         subject = Subject(cw.read(traces / path), cw.Scenario())

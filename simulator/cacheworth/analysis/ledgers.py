@@ -4,6 +4,7 @@ from typing import Any
 
 from cacheworth.accounting import Ledger, Pricer
 from cacheworth.analysis.inputs import ScenarioLike, scenario_of, terms_of, trace_of
+from cacheworth.model.adjustments import AdjustmentLog
 from cacheworth.model.errors import InputError
 from cacheworth.model.policy import Breakpoint, Policy, PolicySet
 from cacheworth.model.scenario import Scenario
@@ -34,7 +35,13 @@ def simulate(
     policies = PolicySet.parse(policy) if policy is not None else scenario_policy(chosen)
     if policies is None:
         raise InputError("no policy is given; pass one such as --policy 5m")
-    return Simulation(Caches(Subject(trace_of(trace, chosen), chosen)), policies).ledger()
+    run = Simulation(Caches(Subject(trace_of(trace, chosen), chosen)), policies)
+    log = AdjustmentLog()
+    for each in run.schedule.assignments:
+        log.report(
+            each.route.model and each.route.model.provider, each.route.name, each.adjustments
+        )
+    return run.ledger()
 
 
 def scenario_policy(scenario: Scenario) -> PolicySet | None:

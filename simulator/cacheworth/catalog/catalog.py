@@ -1,5 +1,7 @@
 """The bundled price table, with a user's price file over it."""
 
+from collections.abc import Callable
+from copy import copy
 from dataclasses import replace
 from datetime import date
 from functools import cache, cached_property
@@ -31,6 +33,7 @@ class Catalog:
         self._currency, self._own = read_price_file(prices) if prices is not None else ("USD", {})
         self._resolved: dict[tuple[str, str | None], Model | None] = {}
         self._assembled: dict[Listing, Model] = {}
+        self._change: Callable[[Model], Model] = lambda model: model
 
     @classmethod
     def load(cls, prices: str | Path | None = None) -> Self:
@@ -54,8 +57,15 @@ class Catalog:
         if not name or not name.strip():
             return None
         if (name, provider) not in self._resolved:
-            self._resolved[name, provider] = self._resolve(name, provider)
+            model = self._resolve(name, provider)
+            self._resolved[name, provider] = model and self._change(model)
         return self._resolved[name, provider]
+
+    def changed(self, change: Callable[[Model], Model]) -> "Catalog":
+        """A what-if: this catalog with every model passed through `change`."""
+        other = copy(self)
+        other._resolved, other._change = {}, change
+        return other
 
     def _spelling(self, text: str, provider: str | None = None) -> Spelling:
         name = parse_name(text)

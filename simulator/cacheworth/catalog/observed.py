@@ -16,6 +16,8 @@ class HitRates(Written):
     rates: tuple[float, ...]
     rounds: tuple[int, ...]
     """The sample behind each rate."""
+    step_tokens: int | None = None
+    """The steps that reads were seen to take, where they differ from the documented ones."""
     odds_spread: float
     """A result's range multiplies and divides the odds of a hit by this."""
     source: str
@@ -25,8 +27,8 @@ class Client(Written):
     """A ready-made client, whose prompts behave alike from one user to the next."""
 
     title: str
-    shared_prefix_tokens: int = 0
-    """Tools and instructions, as read after a loss."""
+    shared_prefix_tokens: dict[str, int] = Field(default_factory=dict)
+    """For each agent, its tools and instructions as read at a warm start."""
     starts_warm: bool = False
     """That prefix is usually cached before a conversation begins."""
     prompt_limits: tuple[int, ...] = ()

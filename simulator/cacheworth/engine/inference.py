@@ -50,6 +50,8 @@ class Beliefs(NamedTuple):
     intact_across_expiry: Floats
     warm: Floats
     """The share of the shared prefix that is cached from outside the trace."""
+    resumed: Floats
+    """The share of a first prompt that is, because the log begins in mid-conversation."""
 
 
 class Limits(NamedTuple):
@@ -133,9 +135,8 @@ class Inference:
             self.witnessed | (shared_shown & ~own_read),
             self.continues | (self.family_alive & (read <= shared)),
         )
-        outside = np.where(
-            counts.read == UNKNOWN, np.rint(beliefs.warm * shared), read * ~explained
-        )
+        warm = np.maximum(beliefs.warm * shared, beliefs.resumed * counts.prompt * ~self.continues)
+        outside = np.where(counts.read == UNKNOWN, np.rint(warm), read * ~explained)
         return Limits(*(a.astype(np.int32) for a in (cap, bonus, shared_tokens, outside)))
 
     def _shared_sizes(self) -> Ints:

@@ -79,5 +79,9 @@ def replay_intervals(
             else:
                 below = node
             node = visit["above"]
-        out.read[r] = outside + int(gain + 0.5)
+        # An expected read is rounded as a real one is, to the nearest step that was there to read.
+        steps = int((outside + gain) / cache.step + 0.5)
+        out.read[r] = (
+            max(min(steps * cache.step, out.found_tokens[r]), outside) if gain else outside
+        )
         out.cacheable[r] = rounds.tokens[r]

@@ -26,7 +26,7 @@ class Coverage:
 
     @classmethod
     def of(cls, today: Contest, compared: Bools) -> Self:
-        trace = today.subject.base
+        trace, compared = today.subject.base, compared[today.subject.given_row]
         tokens = np.maximum(trace.counts("input_tokens"), 0) + np.maximum(
             trace.counts("output_tokens"), 0
         )

@@ -1,7 +1,6 @@
 """The main job: replay a trace under several policies and say which to use."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from decimal import Decimal
 from typing import Any, Final
 
@@ -10,16 +9,15 @@ import numpy as np
 from cacheworth.accounting import Pricer
 from cacheworth.analysis.compare.advice import Advice
 from cacheworth.analysis.compare.caveats import Coverage, open_questions
-from cacheworth.analysis.compare.contest import Contest
+from cacheworth.analysis.compare.contest import Contest, with_known_output
 from cacheworth.analysis.compare.estimates import Estimate
 from cacheworth.analysis.compare.result import Comparison, Projection, Ranked, rounded
 from cacheworth.analysis.compare.verdict import model_sentence, sentence
 from cacheworth.analysis.inputs import ScenarioLike, scenario_of, terms_of, trace_of
 from cacheworth.analysis.ledgers import scenario_policy
 from cacheworth.analysis.replay import Subject
-from cacheworth.model.arrays import UNKNOWN, Bools
+from cacheworth.model.arrays import Bools
 from cacheworth.model.errors import InputError
-from cacheworth.model.notes import Assumption
 from cacheworth.model.policy import PolicySet
 from cacheworth.model.scenario import Scenario
 from cacheworth.model.trace import Trace
@@ -48,7 +46,7 @@ def compare(
     for text in asked:
         PolicySet.parse(text)
     given = trace_of(trace, chosen).with_model(chosen.model)
-    subject_trace = _with_known_output(given)
+    subject_trace = with_known_output(given)
     today, contests = _contests(subject_trace, chosen, models or _listed(chosen.model))
     compared = np.logical_and.reduce([each.priced for each in (today, *contests)])
     coverage = Coverage.of(today, compared)
@@ -120,20 +118,6 @@ def _contest(trace: Trace, scenario: Scenario) -> Contest:
         contest = Contest(Subject(trace, scenario.model_copy(update={"output_tokens": 0})))
         contest.output_known = False
     return contest
-
-
-def _with_known_output(trace: Trace) -> Trace:
-    """No policy changes the output, so rounds that do not give theirs can still be compared."""
-    missing = (trace.counts("output_tokens") == UNKNOWN) & ~trace.equals(
-        "kind", "failed", "allocation"
-    )
-    missing &= ~trace.flags("free")
-    if not missing.any():
-        return trace
-    value = f"left out of the totals of {missing.sum():,} rounds"
-    note = Assumption("output", value, "they do not give it", "--output-tokens")
-    trace = trace.assign(output_tokens=trace.column("output_tokens").mask(missing, 0))
-    return replace(trace, assumptions=(*trace.assumptions, note))
 
 
 class _Ranker:

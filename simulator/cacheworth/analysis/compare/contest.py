@@ -9,8 +9,10 @@ from cacheworth.analysis.compare.estimates import Estimate, Estimator
 from cacheworth.analysis.compare.groups import Group, group_of_rows, groups_of
 from cacheworth.analysis.replay import Caches, Simulation, Subject
 from cacheworth.model.arrays import UNKNOWN, Bools
+from cacheworth.model.notes import Assumption
 from cacheworth.model.policy import PolicySet
 from cacheworth.model.progress import tracked
+from cacheworth.model.trace import Trace
 
 
 class Contest:
@@ -18,15 +20,16 @@ class Contest:
         self.subject, self.caches = subject, Caches(subject)
         self.groups = groups_of(subject)
         self.baseline_run = Simulation(self.caches, "as-recorded")
-        self.priced: Bools = ~np.isnan(
-            self.baseline_run.per_round(self.baseline_run.costs["total_cost"].floats)
-        )
+        costs = self.baseline_run.per_round(self.baseline_run.costs["total_cost"].floats)
+        self.priced: Bools = np.bincount(subject.given_row, np.isnan(costs)) == 0
+        """The given trace's rounds that have a cost."""
         self._estimates: dict[str, Estimate] = {}
         self.output_known = True
 
     def compare_on(self, rounds: Bools) -> None:
         group_of = group_of_rows(self.subject, self.groups)
-        self.estimator = Estimator(self.caches, rounds, group_of, len(self.groups) + 1)
+        compared = rounds[self.subject.given_row]
+        self.estimator = Estimator(self.caches, compared, group_of, len(self.groups) + 1)
         self._estimates.clear()
 
     @property
@@ -95,3 +98,17 @@ class Contest:
             and policy != self.today
             and (kinds != {"none"} or group.can_switch_off)
         )
+
+
+def with_known_output(trace: Trace) -> Trace:
+    """No policy changes the output, so rounds that do not give theirs can still be compared."""
+    missing = (trace.counts("output_tokens") == UNKNOWN) & ~trace.equals(
+        "kind", "failed", "allocation"
+    )
+    missing &= ~trace.flags("free")
+    if not missing.any():
+        return trace
+    value = f"left out of the totals of {missing.sum():,} rounds"
+    note = Assumption("output", value, "they do not give it", "--output-tokens")
+    trace = trace.assign(output_tokens=trace.column("output_tokens").mask(missing, 0))
+    return replace(trace, assumptions=(*trace.assumptions, note))

@@ -62,11 +62,11 @@ class Group:
         return policies
 
 
-def groups_of(subject: Subject, *, by_model: bool = False) -> list[Group]:
+def groups_of(subject: Subject, *, by_model: bool = False, by_agent: bool = True) -> list[Group]:
     """One group for each vendor (or model) and, where the trace has several, each agent."""
     cells = [cell for cell in subject.cells if cell[0].model is not None]
     agents = {agent or "main" for _, agent, _ in cells}
-    split_agents = len(agents) > 1 and agents <= set(_AGENT_TITLES)
+    split_agents = by_agent and len(agents) > 1 and agents <= set(_AGENT_TITLES)
     found: dict[tuple[str, str | None], list[tuple[Route, Ints]]] = {}
     for route, agent, rounds in cells:
         model = route.model

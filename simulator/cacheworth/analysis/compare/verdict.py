@@ -36,9 +36,8 @@ def model_sentence(rows: list[Ranked], baseline: Ranked, currency: str) -> str:
         verb, gain = ("saves", gain) if gain.value >= 0 else ("adds", Spread(0.0, {}).minus(gain))
         where = f"on {row.model}, " if row.model else ""
         parts.append(f"{where}{policy_name(row.policy)} {verb} {saved(gain, now.value, currency)}")
-    text = (
-        f"Against today's {amount(now.value, currency)}, {'; '.join(parts) or 'nothing is priced'}."
-    )
+    today = amount(now.value, currency) + (f" on {baseline.model}" if baseline.model else "")
+    text = f"Against {today} as things are: {'; '.join(parts) or 'nothing is priced'}."
     first, *others = [row.estimate for row in best.values()] or [baseline.estimate]
     lead = next(other.cost().minus(first.cost()) for other in [*others, baseline.estimate])
     if lead.low < 0 < lead.high:
@@ -65,7 +64,8 @@ def policy_name(policy: str) -> str:
 def _keep(advice: Advice, currency: str) -> str:
     dearer = ""
     if advice.rival and advice.lead and advice.lead.value > 0:
-        dearer = f"{policy_name(advice.rival)} would cost {saved(advice.lead, advice.cost, currency)} more"
+        extra = saved(advice.lead, advice.cost, currency)
+        dearer = f"{policy_name(advice.rival)} would add {extra}"
     if advice.today == "none":
         if not advice.why_not:
             return "keep things as they are: no policy saves anything here."

@@ -25,6 +25,7 @@ class Uncertain(StrEnum):
     FIRST_TOKEN = "time to first token"
     HIT_RATE = "hit rate"
     MINIMUM = "minimum prefix"
+    TOKENS = "tokens per block"
     CREATION = "creation charge"
 
 
@@ -73,7 +74,8 @@ class UsageBeliefs:
         warm = self._per_client("starts_warm", 0.0)
         if leaning := side(doubt, Uncertain.WARM):
             warm = (self._client_of != UNKNOWN) * float(leaning > 0)
-        return Beliefs(self._intact(side(doubt, Uncertain.INTACT)), across, warm)
+        resumed = warm * (leaning > 0)
+        return Beliefs(self._intact(side(doubt, Uncertain.INTACT)), across, warm, resumed)
 
     def doubts(self) -> list[Doubt]:
         inference, scenario = self._inference, self._scenario
@@ -113,7 +115,8 @@ class UsageBeliefs:
             guessed = (self._client_of == index) & (inference.counts.read == UNKNOWN)
             if guessed.any() and scenario.shared_prefix_tokens is None:
                 start = "already cached" if client.starts_warm else "cold until the log writes it"
-                value = f"about {client.shared_prefix_tokens:,} shared tokens, {start}"
+                sizes = (f"{n:,} ({agent})" for agent, n in client.shared_prefix_tokens.items())
+                value = f"a shared prefix of about {' or '.join(sizes)} tokens, {start}"
                 override = "--shared-prefix-tokens"
                 notes.append(Assumption(Uncertain.WARM, value, client.source, override))
         return notes

@@ -54,5 +54,4 @@ def _with_bodies(trace: Trace, route_of: Ints, routes: list[Route]) -> Iterator[
 
 
 def _applied(bodies: list[bytes], route: Route, options: Options) -> Iterator[dict[str, Any]]:
-    plan = route.adapter.plan(options, route.model)
-    return (route.adapter.apply(msgspec.json.decode(body), plan) for body in bodies)
+    return route.adapter.apply_to_each(bodies, route.adapter.plan(options, route.model))

@@ -12,13 +12,14 @@ from cacheworth.analysis.replay.beliefs import Doubt, Uncertain, side
 from cacheworth.analysis.replay.routes import Route
 from cacheworth.analysis.replay.schedule import Mode
 from cacheworth.analysis.replay.subject import Subject
-from cacheworth.catalog.observed import HitRates
+from cacheworth.catalog.observed import Client, HitRates, Observed, observed
 from cacheworth.engine.intervals import VISIT, IntervalCache, replay_intervals
 from cacheworth.engine.marks import ENTRY, MarkCache, replay_marks
 from cacheworth.engine.resource_faults import draws
 from cacheworth.engine.values import NO_NODE, Marks, Outcome, Rounds
 from cacheworth.model.arrays import UNKNOWN, Bools, Floats, Ints, members
 from cacheworth.model.notes import Assumption
+from cacheworth.model.scenario import Scenario
 
 MINIMUM_RANGE: Final = (512, 4096)
 """The smallest and largest minimum that providers publish."""
@@ -52,13 +53,15 @@ class Caches:
             number, mode = divmod(key, len(Mode))
             route = subject.routes[number]
             if mode == Mode.MARKS and (rules := route.cache.marks):
-                cache = MarkCache.of(rules, self._minimum(route, rules.minimum_tokens, doubt))
+                cache = MarkCache.of(
+                    rules, _minimum(route, rules.minimum_tokens, subject.scenario, doubt)
+                )
                 replay_marks(
                     rows, rounds, traffic.marks, first_mark, traffic.waits,
                     subject.tree, cache, entries, out,
                 )  # fmt: skip
             elif mode == Mode.INTERVAL:
-                stored = self._interval_cache(route, self.curves[number], doubt)
+                stored = interval_cache(route, self.curves[number], subject.scenario, doubt)
                 chances = self._draws(traffic.origin)
                 replay_intervals(
                     rows, rounds, chances, traffic.waits, subject.tree, stored, visits, out
@@ -78,29 +81,24 @@ class Caches:
     @cached_property
     def curves(self) -> dict[int, HitRates]:
         """The hit rates of each best-effort cache."""
-        scenario, curves = self.subject.scenario, {}
-        for number, rounds in members(self.subject.cache_of):
-            rules = self.subject.routes[number].cache.interval
-            if rules is None:
+        subject, curves = self.subject, {}
+        for number, rounds in members(subject.cache_of):
+            route = subject.routes[number]
+            if route.cache.interval is None:
                 continue
-            curve = self.listed_curve(number, rounds)
-            if scenario.hit_rates == "documented":
-                curve = hit_rates.documented(rules.ttl or curve.idle_limits[-1])
-            elif self.subject.routes[number] is self.subject.sources[number]:
-                read = self.subject.recorded.read[rounds]
+            curve = hit_rates.on_sample(self.listed_curve(number, rounds), len(rounds))
+            if subject.scenario.hit_rates == "observed" and route.same_model(
+                subject.sources[number]
+            ):
+                read = subject.recorded.read[rounds]
                 curve = self.fit(curve, rounds, read, hit_rates.PRIOR_ROUNDS)
-            ttl = scenario.implicit_ttl
-            curves[number] = hit_rates.until(curve, ttl) if ttl else curve
+            curves[number] = stated_curve(route, subject.scenario, curve)
         return curves
 
     def listed_curve(self, number: int, rounds: Ints) -> HitRates:
         """The table's rates for a cache, or those of the client that sent most of its rounds."""
-        subject, known = self.subject, self.subject.known
-        rules = subject.routes[number].cache.interval
-        name = (rules and rules.hit_rates) or "generic"
-        client = subject.usual_client(rounds)
-        own = client.hit_rates if client else {}
-        return own.get(name) or known.hit_rates.get(name) or known.hit_rates["generic"]
+        subject = self.subject
+        return _listed_curve(subject.routes[number], subject.known, subject.usual_client(rounds))
 
     def fit(self, prior: HitRates, rounds: Ints, read: Ints, weight: float) -> HitRates:
         """Hit rates from what `rounds` are recorded to have `read`."""
@@ -111,7 +109,7 @@ class Caches:
         visits = np.zeros(len(subject.tree.parent), VISIT)
         expected, never = self._draws(None, len(subject)), np.zeros(len(subject), np.bool_)
         for number, places in members(subject.cache_of[rounds]):
-            cache = self._interval_cache(subject.routes[number], prior, None)
+            cache = interval_cache(subject.routes[number], prior, subject.scenario)
             replay_intervals(
                 rounds[places], given, expected, never, subject.tree, cache, visits, out
             )
@@ -124,6 +122,7 @@ class Caches:
         racing = subject.timing.assumed & (subject.trace.labels("client")[0][subject.rows] < 0)
         open_questions = {
             Uncertain.HIT_RATE: any(curve.odds_spread > 1 for curve in self.curves.values()),
+            Uncertain.TOKENS: len(subject.blocks.unanchored) > 0,
             Uncertain.MINIMUM: scenario.minimum_tokens is None
             and any(rules and rules.minimum_tokens is None for rules in listed),
             Uncertain.FIRST_TOKEN: scenario.first_token_seconds is None and racing.any(),
@@ -138,22 +137,9 @@ class Caches:
     def assumptions(self) -> list[Assumption]:
         names: dict[HitRates, list[str]] = {}
         for number, curve in self.curves.items():
+            curve = curve.model_copy(update={"odds_spread": 1})
             names.setdefault(curve, []).append(str(self.subject.routes[number].name))
         return [hit_rates.assumption(c, ", ".join(dict.fromkeys(n))) for c, n in names.items()]
-
-    def _minimum(self, route: Route, listed: int | None, doubt: Doubt | None) -> int:
-        if listed is None and (leaning := side(doubt, Uncertain.MINIMUM)):
-            listed = MINIMUM_RANGE[leaning < 0]
-        return route.minimum(listed, self.subject.scenario)
-
-    def _interval_cache(self, route: Route, curve: HitRates, doubt: Doubt | None) -> IntervalCache:
-        rules = route.cache.interval
-        return IntervalCache(
-            self._minimum(route, rules.minimum_tokens if rules else None, doubt),
-            (rules and rules.step_tokens) or 1,
-            np.array(curve.idle_limits, np.float64),
-            hit_rates.leaned(curve, side(doubt, Uncertain.HIT_RATE)),
-        )
 
     def _draws(self, origin: Ints | None, size: int = 0) -> Floats:
         scenario = self.subject.scenario
@@ -171,3 +157,35 @@ class Caches:
         )
         wanted = np.minimum(needed[traffic.origin[rows]], traffic.rounds.tokens[rows])
         out.written[rows] = np.maximum(wanted - out.read[rows], 0)
+
+
+def stated_curve(route: Route, scenario: Scenario, seen: HitRates | None = None) -> HitRates:
+    """The hit rates that a scenario asks for, given the observed ones (by default the table's)."""
+    curve, rules = seen or _listed_curve(route, observed()), route.cache.interval
+    if scenario.hit_rates == "documented":
+        curve = hit_rates.documented((rules and rules.ttl) or curve.idle_limits[-1])
+    return hit_rates.until(curve, scenario.implicit_ttl) if scenario.implicit_ttl else curve
+
+
+def interval_cache(
+    route: Route, curve: HitRates, scenario: Scenario, doubt: Doubt | None = None
+) -> IntervalCache:
+    rules = route.cache.interval
+    return IntervalCache(
+        _minimum(route, rules.minimum_tokens if rules else None, scenario, doubt),
+        curve.step_tokens or (rules and rules.step_tokens) or 1,
+        np.array(curve.idle_limits, np.float64),
+        hit_rates.leaned(curve, side(doubt, Uncertain.HIT_RATE)),
+    )
+
+
+def _listed_curve(route: Route, known: Observed, client: Client | None = None) -> HitRates:
+    name = (route.cache.interval and route.cache.interval.hit_rates) or "generic"
+    own = client.hit_rates if client else {}
+    return own.get(name) or known.hit_rates.get(name) or known.hit_rates["generic"]
+
+
+def _minimum(route: Route, listed: int | None, scenario: Scenario, doubt: Doubt | None) -> int:
+    if listed is None and (leaning := side(doubt, Uncertain.MINIMUM)):
+        listed = MINIMUM_RANGE[leaning < 0]
+    return route.minimum(listed, scenario)

@@ -51,11 +51,21 @@ def fitted(
     spread = math.exp(2 * math.sqrt(1 / (hits + 1) + 1 / (sizes.sum() - hits + 1)))
     return HitRates(
         idle_limits=prior.idle_limits,
+        step_tokens=prior.step_tokens,
         rates=np.minimum.accumulate(rates).round(4).tolist(),
         rounds=sizes.tolist(),
         odds_spread=min(spread, prior.odds_spread),
         source=f"fitted to {int(sizes.sum()):,} of this trace's rounds",
     )
+
+
+def on_sample(curve: HitRates, rounds: int) -> HitRates:
+    """Listed rates, their range widened by what chance does to so few rounds."""
+    rate = curve.rates[0]
+    # The rarer outcome sets the standard error of the log odds.
+    variance = 1 / (rounds * min(rate, 1 - rate) + 0.5)
+    spread = math.exp(math.hypot(math.log(curve.odds_spread), 2 * math.sqrt(variance)))
+    return curve.model_copy(update={"odds_spread": spread})
 
 
 def leaned(curve: HitRates, side: int) -> Floats:

@@ -18,8 +18,10 @@ def level_marks(
     parts = []
     if len(with_blocks):
         place = subject.blocks.place[with_blocks]
-        block = subject.blocks.last_block(level, Flag.MARKABLE)[place]
-        own_wire = subject.has_body[with_blocks] & (subject.routes is subject.sources)
+        # An adapter moves instructions that take no mark into a message that does.
+        movable = rules.automatic and level == Level.SYSTEM
+        block = subject.blocks.last_block(level, Flag(0) if movable else Flag.MARKABLE)[place]
+        own_wire = subject.has_body[with_blocks] & (not subject.moved)
         if rules.automatic and level == Level.CONVERSATION and own_wire.any():
             # The provider's own mark goes only at the end of an eligible message.
             block = np.where(own_wire, subject.blocks.last_block(level, Flag.STEP)[place], block)
@@ -85,9 +87,7 @@ def recorded_marks(subject: Subject, rounds: Ints, rules: MarkRules) -> tuple[Ma
         Marks.of(counted, subject.leaf[counted], end[counted], ttl[counted], rules.lookback),
     ]
     # A body with no mark is known to have had none, unless it now goes to another provider.
-    shown = (
-        subject.has_body[rounds] & subject.has_blocks[rounds] & (subject.routes is subject.sources)
-    )
+    shown = subject.has_body[rounds] & subject.has_blocks[rounds] & (not subject.moved)
     silent = ~(has_given | recorded.marked | recorded.unmarked)[rounds] & ~shown
     return Marks.merge(parts), silent
 
@@ -102,10 +102,10 @@ def _given_marks(subject: Subject, rounds: Ints, rules: MarkRules) -> Marks:
     logged_short = np.array([(r.cache.marks or rules).short_ttl for r in subject.sources])
     is_long = asked > logged_short[subject.route_of[owner]]
     ttl = np.where(is_long, rules.long_ttl or rules.short_ttl, rules.short_ttl) * (asked > 0)
-    # Segments say nothing of lookback, so their marks have the provider's.
-    looks_back = (prefixes.blocks["flags"][block] & Flag.LOOKS_BACK > 0) | (
-        ~subject.has_body[owner] & (asked > 0)
-    )
+    # Blocks that no adapter parsed say nothing of lookback, so their marks have the provider's.
+    flags = prefixes.blocks["flags"][block]
+    parsed = subject.has_body[owner] | (flags & Flag.ESTIMATED > 0)
+    looks_back = np.where(parsed, flags & Flag.LOOKS_BACK > 0, asked > 0)
     return _on_blocks(subject, owner, block, ttl.astype(np.int64), rules.lookback * looks_back)
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Final
 import numpy as np
 import pandas as pd
 
-from cacheworth.analysis.replay.beliefs import Doubt, UsageBeliefs
+from cacheworth.analysis.replay.beliefs import Doubt, Uncertain, UsageBeliefs
 from cacheworth.engine.inference import Counts, Inference
 from cacheworth.engine.tree import Requests, TreeBuilder
 from cacheworth.engine.values import NO_NODE, Int32s, Rounds, Tree
@@ -19,6 +19,7 @@ from cacheworth.model.prompts import Flag, Level
 if TYPE_CHECKING:
     from cacheworth.analysis.replay.subject import Subject
 
+AGENTS: Final = ("main", "subagent")
 ESTIMATE_TOLERANCE: Final = 1.1
 """A read this far beyond the estimate of what was sent before is still explained by it."""
 SHARED_PREFIX_SHARE: Final = 0.7
@@ -43,6 +44,8 @@ class BlockPrefixes:
         # The counters tell how long the prefix at the last mark really is.
         anchor = self.last_where(self.blocks["mark"] > 0)
         anchor[(recorded_end == UNKNOWN) | ~self._estimated] = UNKNOWN
+        self.unanchored = self.rounds[self._estimated & (anchor == UNKNOWN)]
+        """The subject's rounds whose marks stand at estimated sizes."""
         builder = TreeBuilder()
         scope = subject.scope[self.rounds]
         self.paths = builder.add(
@@ -101,7 +104,7 @@ class BlockPrefixes:
         if not self._estimated.any():
             return []
         value = f"estimated for {self._estimated.sum():,} bodies, scaled to any reported total"
-        return [Assumption("tokens per block", value, "no tokenizer is run", "count_tokens")]
+        return [Assumption(Uncertain.TOKENS, value, "no tokenizer is run", "count_tokens")]
 
 
 class CountedPrefixes:
@@ -120,7 +123,10 @@ class CountedPrefixes:
 
         thread, prompt = subject.thread[rounds], subject.tokens[rounds]
         start = subject.timing.start[rounds]
-        usual = np.minimum(self._per_client("shared_prefix_tokens"), prompt * SHARED_PREFIX_SHARE)
+        self.subagent = trace.equals("agent", "subagent")[rows]
+        sizes = [client.shared_prefix_tokens for client in self.clients]
+        table = np.array([[size.get(agent, 0) for agent in AGENTS] for size in [*sizes, {}]])
+        usual = np.minimum(table[self.client_of, self.subagent * 1], prompt * SHARED_PREFIX_SHARE)
         counts = Counts(
             start=start,
             ready=subject.timing.ready(subject.first_token_seconds(), np.empty(0, np.int64))[

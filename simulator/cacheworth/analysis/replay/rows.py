@@ -4,6 +4,7 @@ from typing import Any, Final
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from cacheworth.analysis.replay.caches import Traffic
 from cacheworth.analysis.replay.passes import with_own_usage
@@ -45,14 +46,14 @@ class SimulatedRows:
 
     @property
     def asked_in_vain(self) -> Bools:
-        """The subject's rounds that carried marks and had nothing cached."""
+        """The subject's rounds that asked for caching and had nothing cached."""
         counts = (self._own.counts(name)[self._subject.rows] for name in UsageColumns._fields[1:3])
-        return (self._schedule.mode == Mode.MARKS) & nothing_was_cached(*counts)
+        return self._schedule.asked & nothing_was_cached(*counts)
 
     def labelled(self) -> Trace:
         subject, size = self._subject, len(self._own)
         status = np.full(size, UNKNOWN)
-        status[subject.rows] = self._statuses()[self._calls]
+        status[subject.rows] = statuses(self._outcome, self._traffic.mode)[self._calls]
         status[self._kept] = np.where(
             self._own.counts("cache_created_tokens") > 0, _CREATED, _REUSED
         )[self._kept]
@@ -115,17 +116,6 @@ class SimulatedRows:
                 uses &= subject.all_route_of != number
         return uses
 
-    def _statuses(self) -> Ints:
-        out, mode = self._outcome, self._traffic.mode
-        cases = {
-            _DISABLED: mode == Mode.OFF,
-            UNKNOWN: mode == Mode.UNKNOWN,
-            _REUSED: out.read > 0,
-            _BELOW_MINIMUM: out.cacheable == 0,
-            _CREATED: out.written > 0,
-        }
-        return np.select(list(cases.values()), list(cases), _MISSED)
-
     def _assembled(self, own: Trace, *, labelled: bool) -> Trace:
         upkeep = np.flatnonzero(self._kind != CALL)
         if not len(upkeep) and not self._attempts:
@@ -156,9 +146,23 @@ class SimulatedRows:
         frame = copies.frame.drop(columns=[*_NOT_COPIED, "first_token_at"], errors="ignore")
         calls_made = Trace(frame).with_usage(usage)
         if labelled:
-            calls_made = calls_made.assign(cache_status=_labels(self._statuses()[calls], STATUSES))
+            calls_made = calls_made.assign(
+                cache_status=_labels(statuses(self._outcome, self._traffic.mode)[calls], STATUSES)
+            )
         start = moments(traffic.rounds.start[calls])
         return calls_made.assign(kind=_labels(self._kind[calls], KINDS), timestamp=start)
+
+
+def statuses(outcome: Outcome, mode: NDArray[np.int8]) -> Ints:
+    """Each round's place in `STATUSES`, or `UNKNOWN`."""
+    cases = {
+        _DISABLED: mode == Mode.OFF,
+        UNKNOWN: mode == Mode.UNKNOWN,
+        _REUSED: outcome.read > 0,
+        _BELOW_MINIMUM: outcome.cacheable == 0,
+        _CREATED: outcome.written > 0,
+    }
+    return np.select(list(cases.values()), list(cases), _MISSED)
 
 
 def _attempt_rows(copies: Trace, attempts: ResourceOutcome) -> Trace:

@@ -50,6 +50,8 @@ class Schedule:
     def __init__(self, subject: Subject, policies: PolicySet) -> None:
         self._subject = subject
         self.mode: NDArray[np.int8] = np.zeros(len(subject), np.int8)
+        self.asked = np.zeros(len(subject), np.bool_)
+        """Rounds with marks other than the provider's automatic one."""
         self._marks: list[Marks] = []
         _check_groups(subject, policies)
         self.assignments = [
@@ -58,6 +60,7 @@ class Schedule:
         ]
         self.marks = Marks.merge(self._marks)
         self.mode[subject.answered_locally] = Mode.OFF
+        self.asked &= self.mode == Mode.MARKS
 
     def _assign(self, route: Route, policy: Policy, rounds: Ints) -> Assignment:
         subject, rules = self._subject, route.cache.marks
@@ -83,8 +86,11 @@ class Schedule:
                 self.mode[rounds] = Mode.INTERVAL
             self._unasked(route, rounds[silent])
             self._place(marks.round.astype(np.int64), [marks])
+            stated = ~np.isnan(subject.trace.seconds("request_ttl")[subject.rows[rounds]])
+            self.asked[rounds] = stated | (not rules.automatic)
         elif rules and plan.marks:
             self._place(rounds, self._planned(route, policy, dict(plan.marks), rounds, rules))
+            self.asked[rounds] = True
         else:
             self._unasked(route, rounds)
         if rules and not rules.in_batches:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from functools import cached_property
+from typing import Final
 
 import numpy as np
 
@@ -12,11 +13,14 @@ from cacheworth.analysis.replay.explicit import resource_attempts
 from cacheworth.analysis.replay.rows import SimulatedRows
 from cacheworth.analysis.replay.schedule import Mode, Schedule
 from cacheworth.analysis.replay.upkeep import CALL, upkeep_calls, with_calls
-from cacheworth.engine.values import Rounds
+from cacheworth.engine.values import Marks, Rounds
 from cacheworth.model.adjustments import NOTHING_CACHED
 from cacheworth.model.arrays import Bools, Floats
 from cacheworth.model.notes import Assumption
 from cacheworth.model.policy import Policy, PolicySet
+
+ESTIMATE_ERROR: Final = 0.02
+"""How far the estimated size of a marked prefix is taken to be off."""
 
 
 class Simulation:
@@ -35,7 +39,7 @@ class Simulation:
         for each in schedule.assignments:
             waits[each.rounds] = each.policy.warm_up == "warm"
         everyone = np.arange(len(subject))
-        self.traffic = Traffic(everyone, self._rounds(), schedule.marks, schedule.mode, waits)
+        self.traffic = Traffic(everyone, self._rounds(), self._marks(), schedule.mode, waits)
         self.outcome = caches.serve(self.traffic, doubt)
         self.kind = np.full(len(subject), CALL)
         if any(a.policy.keep_alive or a.policy.warm_up == "prewarm" for a in schedule.assignments):
@@ -106,6 +110,14 @@ class Simulation:
         scenario = self.subject.scenario.model_copy(update={"policy": str(self.policy)})
         ledger.config_hash = scenario.config_hash
         return ledger
+
+    def _marks(self) -> Marks:
+        marks, subject = self.schedule.marks, self.subject
+        if not (leaning := side(self.doubt, Uncertain.TOKENS)):
+            return marks
+        error = np.isin(marks.round, subject.blocks.unanchored) * leaning * ESTIMATE_ERROR
+        tokens = np.minimum(marks.tokens * (1 + error), subject.tokens[marks.round])
+        return marks._replace(tokens=tokens.astype(np.int32))
 
     def _rounds(self) -> Rounds:
         rounds = self.subject.rounds(self.doubt)

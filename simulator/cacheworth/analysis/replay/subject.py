@@ -1,12 +1,16 @@
 """A trace made ready for replay: all the work that no policy changes, done once."""
 
+from collections.abc import Callable
+from copy import copy
+from dataclasses import replace
 from functools import cached_property
-from typing import Final
+from typing import Final, Self
 
 import numpy as np
 import pandas as pd
 
 from cacheworth.accounting import Pricer
+from cacheworth.analysis.compaction import ORIGIN, compacted
 from cacheworth.analysis.inputs import terms_of
 from cacheworth.analysis.replay.beliefs import Doubt, Uncertain, side
 from cacheworth.analysis.replay.bodies import answer_keys, prompts_of
@@ -21,6 +25,7 @@ from cacheworth.analysis.replay.timing import (
     Timing,
     start_times,
 )
+from cacheworth.catalog import Model
 from cacheworth.catalog.observed import Client, Observed, observed
 from cacheworth.engine.responses import answered_from_store
 from cacheworth.engine.values import NO_LIMIT, Rounds
@@ -43,8 +48,10 @@ class Subject:
         self.known = known or observed()
         self.terms = terms_of(scenario, creation_billed=scenario.creation_billed)
         catalog = self.terms.catalog
-        self.logged = trace = trace.with_model(scenario.model)
+        self.logged = trace = compacted(trace.with_model(scenario.model), scenario)
         """The trace before any change of model."""
+        self.given_row = trace.counts(ORIGIN) if scenario.compaction else np.arange(len(trace))
+        """For each of the trace's rounds, the one in the given trace that it is or serves."""
         if not trace.labels("model")[1]:
             raise InputError("the trace names no model; give one with --model")
         self.all_route_of, self.sources = recorded_routes(trace, catalog)
@@ -54,6 +61,8 @@ class Subject:
             trace, self.routes = retarget(
                 trace, self.all_route_of, self.sources, target, scenario.token_ratio
             )
+        self.moved = self.routes is not self.sources
+        """The rounds go to another model than their bodies were written for."""
         self.trace = trace
         self.prompts = prompts_of(trace, self.all_route_of, self.sources, scenario)
 
@@ -88,6 +97,15 @@ class Subject:
     def __len__(self) -> int:
         return len(self.rows)
 
+    def with_models(self, change: Callable[[Model], Model]) -> Self:
+        """The same traffic and the same reading of its log, under other rates or cache rules."""
+        changed = copy(self)
+        changed.terms = replace(self.terms, catalog=self.terms.catalog.changed(change))
+        changed.routes = [replace(r, model=r.model and change(r.model)) for r in self.routes]
+        for stale in ("cells", "pricer"):
+            vars(changed).pop(stale, None)
+        return changed
+
     def group(self, *columns: str) -> Ints:
         """Number the rounds by their cache and, within it, their values of some columns."""
         within = self.logged.groups("scope", *columns)[0][self.rows]
@@ -119,7 +137,7 @@ class Subject:
         """The trace with what every simulation of it shares: sizes, and none of the log's bill."""
         total = self.trace.counts("input_tokens").copy()
         total[self.rows[self.estimated]] = self.tokens[self.estimated]
-        frame = self.trace.frame.drop(columns="reported_cost", errors="ignore")
+        frame = self.trace.frame.drop(columns=["reported_cost", ORIGIN], errors="ignore")
         trace = Trace(frame, skipped=self.trace.skipped, assumptions=self.trace.assumptions)
         return trace.assign(input_tokens=nullable(total))
 

@@ -5,6 +5,7 @@ from typing import Any, Final
 import numpy as np
 
 from cacheworth.analysis.replay import Caches, Subject
+from cacheworth.analysis.replay.prefixes import AGENTS
 from cacheworth.analysis.validate.hiding import hidden
 from cacheworth.catalog.observed import Client, HitRates, Observed
 from cacheworth.model.arrays import UNKNOWN, Ints, members
@@ -52,18 +53,21 @@ def _prefix_habits(seen: Subject, client: Client, rounds: Ints) -> dict[str, Any
     inference = seen.counted.inference
     counts = inference.counts
     rounds = rounds[counts.read[rounds] != UNKNOWN]
-    starts = rounds[~inference.grew[rounds]]
-    warm = counts.read[starts][counts.read[starts] > 0]
+    warm = rounds[(~inference.grew & (counts.read > 0))[rounds]]
     if not len(warm):
         return {}
-    shared = int(np.median(warm))
-    habits: dict[str, Any] = {"shared_prefix_tokens": shared}
+    agent_of = seen.counted.subagent * 1
+    reads = [counts.read[warm[agent_of[warm] == agent]] for agent in range(len(AGENTS))]
+    sizes = np.array([np.median(own if len(own) else counts.read[warm]) for own in reads], np.int64)
+    habits: dict[str, Any] = {
+        "shared_prefix_tokens": dict(zip(AGENTS, sizes.tolist(), strict=True))
+    }
 
     live = rounds[(inference.witnessed & inference.grew)[rounds]]
     if not len(live):
         return habits
     common = np.minimum(inference.previous_prompt, counts.prompt)[live]
-    lost, history = common - counts.read[live], np.maximum(common - shared, 0)
+    lost, history = common - counts.read[live], np.maximum(common - sizes[agent_of[live]], 0)
     band = np.searchsorted(client.prompt_limits, counts.prompt[live])
     lost_sum, at_stake = (np.bincount(band, v, len(client.lost_shares)) for v in (lost, history))
     overall = lost.sum() / max(history.sum(), 1)

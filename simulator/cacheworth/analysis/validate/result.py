@@ -70,8 +70,8 @@ class Validation(Displayed):
         text = (
             f"With the cache counters hidden, {scores['rounds']:,} rounds are predicted to cost "
             f"{predicted} in input, against {reported} as reported{error}. The read is within "
-            f"{READ_TOLERANCE:.0%} of the prompt's length on {scores['reads_within_2_percent']:.1%} "
-            "of them."
+            f"{READ_TOLERANCE:.0%} of the prompt's length on "
+            f"{scores['reads_within_2_percent']:.1%} of them."
         )
         if scores["median_file_error"] is not None:
             text += (

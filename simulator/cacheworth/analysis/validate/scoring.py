@@ -118,4 +118,5 @@ def _files(run: Simulation, scored: Bools, reported: Amounts, predicted: Amounts
             & (true <= (central + up) * (1 + 1e-9)),
         }
     )
-    return frame[frame["rounds"] > 0].reset_index(drop=True).convert_dtypes(convert_integer=False)
+    figures = dict.fromkeys(frame.select_dtypes(np.float64), "Float64")
+    return frame[frame["rounds"] > 0].reset_index(drop=True).astype(figures)

@@ -50,6 +50,8 @@ class Line(Struct, gc=False):
     agent: str | None = None
     kind: str | None = None
     scope: Name = None
+    app: Name = None
+    compacted: bool | None = None
     service_tier: str | None = None
     # What a body would show, for a line that keeps none.
     region: str | None = None
@@ -100,6 +102,8 @@ class Native(Reader[Line]):
             provider=record.provider,
             model=record.model,
             scope=_text(record.scope),
+            app=_text(record.app),
+            compacted=record.compacted,
             service_tier=record.service_tier,
             region=record.region,
             request_ttl=record.request_ttl,
