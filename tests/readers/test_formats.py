@@ -210,3 +210,21 @@ def test_accounting_cases_give_their_token_counts(shared, tmp_path):
 def test_public_traces_give_the_calls_their_notes_list(shared, folder, calls):
     trace = read(shared / "traces" / folder)
     assert (len(trace), trace.skipped) == (calls, ())
+
+
+def test_the_closing_summary_of_an_agent_run_is_not_another_call(tmp_path):
+    reply = {"type": "assistant", "uuid": "a", "message": FIRST.response}
+    trace = read(
+        write(tmp_path / "log", reply, {"type": "result", "usage": FIRST.usage}), strict=True
+    )
+    assert rows(trace) == [FIRST.counts]
+
+
+def test_gemini_chunks_add_up_and_whole_responses_stay_apart(tmp_path):
+    def chunk(prompt, output, **candidate):
+        counts = {"promptTokenCount": prompt, "candidatesTokenCount": output}
+        return {"candidates": [{"content": {}} | candidate], "usageMetadata": counts}
+
+    records = [chunk(50, 1), chunk(50, 8, finishReason="STOP"), chunk(50, 3), chunk(70, 4)]
+    trace = read(write(tmp_path / "log", *records))
+    assert rows(trace, "input_tokens", "output_tokens") == [(50, 8), (50, 3), (70, 4)]

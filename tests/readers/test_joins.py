@@ -125,3 +125,26 @@ def test_bare_responses_find_their_resource_by_model_and_size(tmp_path):
     records = [resource("a", 600), answer(2048), answer(5000), answer(5000)]
     trace = read(write(tmp_path / "log", *records))
     assert rows(trace, *BOOKING) == [(None, None, None), (None, 5000, 600), (None, 0, None)]
+
+
+def test_an_instrument_that_mostly_excludes_the_cache_is_taken_to_do_so_always(tmp_path):
+    calls = [*CALLS, logs.Call(200, 9000, 3000, 100, 5)]
+    path = write(
+        tmp_path / "log", *(c.attributes | {"gen_ai.usage.input_tokens": c.plain} for c in calls)
+    )
+    trace = read(path)
+    assert (values(trace, "input_tokens")[-1], len(trace.assumptions)) == (12_100, 1)
+    assert values(read(path, input_includes_cached=True), "input_tokens")[-1] == 9000
+
+
+def test_a_short_id_seen_again_an_hour_later_is_another_call(tmp_path):
+    lines = [logs.native(FIRST, request_id="chatcmpl-1", timestamp=at(t)) for t in (0, 2, 3600)]
+    assert logs.offsets(read(write(tmp_path / "log", *lines))) == [0, 3600]
+
+
+def test_a_creation_whose_answer_was_lost_allocates_an_unknown_amount(tmp_path):
+    lost = creation("a") | {"response": None}
+    lookup = {"url": f"{API}/cachedContents/a", "method": "GET", "status": 200}
+    assert rows(read(write(tmp_path / "log", lost, lookup)), *BOOKING) == [
+        ("allocation", None, 300)
+    ]

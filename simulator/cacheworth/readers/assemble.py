@@ -10,6 +10,7 @@ from cacheworth.model.arrays import UNKNOWN
 from cacheworth.model.prompts import BLOCK, Prompts
 from cacheworth.model.trace import COLUMNS, TIME, Trace, moments, nullable
 from cacheworth.readers.batch import TEXT_COLUMNS, Batch, Labels
+from cacheworth.readers.hashes import Hashes
 
 WORKING_COLUMNS = {
     "second_hand": "boolean",
@@ -35,7 +36,7 @@ def assemble(batches: list[Batch]) -> Trace:
     sizes = [batch.size for batch in batches]
     present = {name for batch in batches for name in batch.columns}
     columns = {}
-    for name, dtype in (COLUMNS | WORKING_COLUMNS).items():
+    for name, dtype in {**COLUMNS, **WORKING_COLUMNS}.items():
         if name in present:
             parts = [batch.columns.pop(name, None) for batch in batches]
             columns[name if name in COLUMNS else working(name)] = _joined(parts, sizes, dtype)
@@ -43,11 +44,20 @@ def assemble(batches: list[Batch]) -> Trace:
     if "body" in present:
         bodies = _objects([batch.columns.pop("body", None) for batch in batches], sizes)
     if any(batch.prompts is not None for batch in batches):
-        parts = [batch.prompts or Prompts.empty(batch.size) for batch in batches]
-        # Copied as bytes, since numpy copies records a field at a time.
-        blocks = np.concatenate([part.blocks.view(np.uint8) for part in parts]).view(BLOCK)
-        prompts = Prompts.from_lengths(np.concatenate([part.lengths for part in parts]), blocks)
+        prompts = _prompts([batch.prompts or Prompts.empty(batch.size) for batch in batches])
     return Trace(pd.DataFrame(columns, copy=False), prompts, bodies)
+
+
+def _prompts(parts: list[Prompts | Hashes]) -> Prompts:
+    lengths = np.concatenate([part.lengths for part in parts])
+    blocks, start = np.empty(lengths.sum(), BLOCK), 0
+    for part in parts:
+        room = blocks[start : (start := start + int(part.lengths.sum()))]
+        if isinstance(part, Hashes):
+            part.write(room)
+        else:
+            room[:] = part.blocks
+    return Prompts.from_lengths(lengths, blocks)
 
 
 def _joined(parts: list[Any], sizes: list[int], dtype: str) -> Any:
@@ -74,13 +84,8 @@ def _categories(parts: list[Labels]) -> "pd.Categorical[str]":
     for part in parts:
         recoded = [numbers.setdefault(name, len(numbers) - 2) for name in part.names]
         codes.append(np.array(recoded, np.int32)[part.codes])
-    # A file's name may hold bytes that are not text.
-    names = [name if name.isascii() else _printable(name) for name in filter(None, numbers)]
-    return pd.Categorical.from_codes(np.concatenate(codes), pd.Index(names, dtype="str"))
-
-
-def _printable(name: str) -> str:
-    return name.encode(errors="backslashreplace").decode()
+    names = pd.Index(list(numbers)[2:], dtype="str")
+    return pd.Categorical.from_codes(np.concatenate(codes), names)
 
 
 def _objects(parts: list[Any], sizes: list[int]) -> Any:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from cacheworth.model.arrays import UNKNOWN, Ints
 from cacheworth.model.prompts import BLOCK, Prompts
+from cacheworth.readers.hashes import Hashes
 from cacheworth.readers.rounds import Round
 
 TEXT_COLUMNS = frozenset({"request_id", "previous_id", "reported_cost", "link", "parent_link"})
@@ -40,7 +41,7 @@ class Batch:
 
     size: int
     columns: dict[str, Any] = field(default_factory=dict)
-    prompts: Prompts | None = None
+    prompts: Prompts | Hashes | None = None
 
     @classmethod
     def of(cls, rounds: list[Round]) -> "Batch":

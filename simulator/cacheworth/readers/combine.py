@@ -27,8 +27,7 @@ def combine(found: Findings, objects: Sequence[object], options: ReadOptions, na
     traces = [*_from_files(found, options), *(_from_object(each, options) for each in objects)]
     trace = Trace.concat(traces or [Trace(pd.DataFrame())])
     trace = without_duplicates(trace) if len(traces) > 1 else trace
-    frame = trace.frame.drop(columns=list(map(working, WORKING_COLUMNS)), errors="ignore")
-    trace = replace(trace, frame=frame, skipped=(*found.skipped, *trace.skipped))
+    trace = replace(trace, skipped=(*found.skipped, *trace.skipped))
     _check(trace, name, options.strict)
     return _with_defaults(trace, model=options.model, provider=options.provider)
 
@@ -36,7 +35,9 @@ def combine(found: Findings, objects: Sequence[object], options: ReadOptions, na
 def _from_files(found: Findings, options: ReadOptions) -> Iterator[Trace]:
     if found.batches:
         calls = without_duplicates(innermost_spans(assemble(found.batches)))
-        yield replace(book_resources(join_batches(calls)), assumptions=tuple(found.assumptions))
+        logs = book_resources(join_batches(calls))
+        frame = logs.frame.drop(columns=list(map(working, WORKING_COLUMNS)), errors="ignore")
+        yield replace(logs, frame=frame, assumptions=tuple(found.assumptions))
     for source, lines, records in found.tables:
         yield _read_frame(pd.DataFrame(records, dtype=object), options, source.name, lines)
     for source, damage in found.unrecognised:

@@ -61,6 +61,11 @@ def exchanged(
         call.fill(adapter_for(call.api).request_columns(request))
     if endpoint is not None:
         call.model, call.region = call.model or endpoint.model, call.region or endpoint.region
+    if endpoint is not None and endpoint.operation != "generate" and call.kind != "allocation":
+        if endpoint.operation != "cache-create":
+            return False
+        # The answer was lost, so what was allocated is unknown.
+        call.kind, call.cache_resource = "allocation", f"unnamed, {log.name}:{log.line}"
     if rejected:
         call.fail(status)
     if call.cache_resource is not None:

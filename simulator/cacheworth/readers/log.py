@@ -103,6 +103,8 @@ class Reader(ABC, Generic[T]):
     """What a record is decoded to. One that does not fit is skipped as damaged."""
     has_other_records: ClassVar[bool] = False
     """Whether records that no format knows are ordinary here, and no sign of damage."""
+    is_last_resort: ClassVar[bool] = False
+    """Whether it knows a record by counts alone, which an agent's summaries also have."""
     fresh_start: ClassVar[bytes | None] = None
     """A pattern for lines that need nothing before them, where a big file may be divided."""
 

@@ -14,8 +14,8 @@ from cacheworth.readers.limits import Count
 from cacheworth.readers.times import to_seconds
 
 PLACEHOLDER_ID: Final = (
-    r"(?i)redact|placeholder|scrubbed|filtered|sanitized|dummy|^<.*>$|^\[.*\]$"
-    r"|^(?:[a-z]+[-_])?[0x*-]*$|^(?:none|null|unknown|n/a)$"
+    r"(?i)(?:^|[^a-z0-9])(?:redact|placeholder|scrubbed|filtered|sanitized|dummy)"
+    r"|^<.*>$|^\[.*\]$|^(?:[a-z]+[-_])?[0x*-]*$|^(?:none|null|unknown|n/a)$"
 )
 """What recorders put in place of an id. Such an id identifies nothing."""
 

@@ -39,10 +39,6 @@ class Piece(NamedTuple):
     stop: int | None = None
     format: str | None = None
 
-    @property
-    def size(self) -> int:
-        return self.source.size if self.stop is None else self.stop - self.start
-
 
 def scan(pieces: Sequence[Piece], options: ReadOptions) -> Findings:
     findings = Findings()
@@ -161,7 +157,10 @@ class FileScan:
         if not isinstance(value, dict):
             return None
         forced = self.log.options.format
+        in_agent_log = self.current is not None and self.current.has_other_records
         for reader_type in [READERS[forced]] if forced else READERS.values():
+            if reader_type.is_last_resort and in_agent_log and "type" in value:
+                continue
             try:
                 if reader_type.recognises(value):
                     return reader_type

@@ -78,6 +78,7 @@ class _Finder:
                     folders.append(name)
 
     def _add_file(self, path: str, name: str, *, named: bool) -> None:
+        name = name.encode(errors="backslashreplace").decode()  # A path need not be text.
         try:
             status = os.stat(path)  # noqa: PTH116 (a Path for each of 50,000 files is slow)
         except OSError as error:

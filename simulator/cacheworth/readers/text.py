@@ -32,7 +32,7 @@ _LENIENT = json.JSONDecoder(parse_constant=lambda _: None)
 class Text(NamedTuple):
     """An open file, unzipped and in UTF-8."""
 
-    stream: io.BufferedReader
+    stream: "io.BufferedReader[Any]"
     head: bytes
     """Its first few kilobytes."""
     inflater: "_Inflater | None"
@@ -56,7 +56,7 @@ class Text(NamedTuple):
         return data
 
 
-def as_text(file: io.BufferedReader, start: int = 0, stop: int | None = None) -> Text:
+def as_text(file: "io.BufferedReader[Any]", start: int = 0, stop: int | None = None) -> Text:
     """A file's text, or the bytes from `start` to `stop` of a plain one."""
     stream, inflater = file, None
     if stop is not None:
@@ -128,7 +128,7 @@ def split_document(data: bytes) -> Iterator[tuple[int, bytes]]:
 
 
 class _Slice(io.RawIOBase):
-    def __init__(self, file: io.BufferedReader, size: int) -> None:
+    def __init__(self, file: "io.BufferedReader[Any]", size: int) -> None:
         self._file, self._left = file, size
 
     def readable(self) -> bool:
@@ -143,7 +143,7 @@ class _Slice(io.RawIOBase):
 class _Inflater(io.RawIOBase):
     """Gzip data that ends quietly where it is broken, and refuses to expand without bound."""
 
-    def __init__(self, file: io.BufferedReader) -> None:
+    def __init__(self, file: "io.BufferedReader[Any]") -> None:
         self._file, self._gzip = file, gzip.GzipFile(fileobj=file)
         self._expanded = 0
         self.broken = False

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from cacheworth.adapters import adapter_for, adapter_of_usage
+from cacheworth.adapters.shapes import GENERIC
 from cacheworth.adapters.wire import MAX_COUNT, dig
 from cacheworth.model.arrays import UNKNOWN, Ints
 from cacheworth.model.errors import InputError
@@ -48,11 +49,13 @@ def read_usage_objects(rounds: list[Round], skipped: list[Skipped]) -> list[Roun
 def _columns(api: str | None, usage: Any) -> dict[str, Any]:
     if usage is None:
         return {}
-    adapter = adapter_for(api) if api else adapter_of_usage(usage) or adapter_for(None)
+    adapter = adapter_for(api)
+    if adapter.api == GENERIC:
+        adapter = adapter_of_usage(usage) or adapter
     stated = {name: v for name, v in adapter.usage_columns(usage).items() if v is not None}
     if usage and stated.keys().isdisjoint(Usage._fields) and adapter_of_usage(usage) is None:
         return stated | {"unknown_reason": "usage has no counter of a known API"}
-    return stated | {"api": adapter.api}
+    return stated if adapter.api == GENERIC else stated | {"api": adapter.api}
 
 
 def _read_together(alike: list[Round]) -> bool:

@@ -60,6 +60,17 @@ class Codex(Reader[Line]):
         super().__init__(log)
         self._start_session(Payload())
 
+    def _start_session(self, meta: Payload) -> None:
+        self._session = self._context = meta
+        self._family = meta.forked_from_id or meta.id or self.log.name
+        self._turn: str | None = None
+        self._totals: Tokens | None = None
+        self._previous_id: str | None = None
+        self._reply: Round | None = None
+        self._ready_at: Moment = None
+        self._items = 0
+        self._typed = self._compacted = self._interrupted = False
+
     @staticmethod
     def recognises(record: Json) -> bool:
         return record.get("type") in _LINE_TYPES and "payload" in record
@@ -82,17 +93,6 @@ class Codex(Reader[Line]):
             self._ready_at, self._compacted, self._reply = record.timestamp, True, None
         elif record.type == "session_meta":
             self._meta(payload)
-
-    def _start_session(self, meta: Payload) -> None:
-        self._session = self._context = meta
-        self._family = meta.forked_from_id or meta.id or self.log.name
-        self._turn: str | None = None
-        self._totals: Tokens | None = None
-        self._previous_id: str | None = None
-        self._reply: Round | None = None
-        self._ready_at: Moment = None
-        self._items = 0
-        self._typed = self._compacted = self._interrupted = False
 
     def _meta(self, meta: Payload) -> None:
         if meta.id == self._family:
@@ -177,4 +177,5 @@ def _growth(totals: Tokens | None, before: Tokens | None) -> Tokens:
         before = Tokens()
     pairs = ((getattr(totals, name), getattr(before, name)) for name in Tokens.__struct_fields__)
     counts = (None if now is None else now - (then or 0) for now, then in pairs)
-    return checked(dict(zip(Tokens.__struct_fields__, counts, strict=True)), Tokens)
+    growth: Tokens = checked(dict(zip(Tokens.__struct_fields__, counts, strict=True)), Tokens)
+    return growth

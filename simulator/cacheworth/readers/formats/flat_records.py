@@ -7,6 +7,7 @@ from cacheworth.readers.log import FlatRecords, Json, Log, Reader
 
 class TableRows(Reader[dict[str, Any]]):
     name = "table"
+    is_last_resort = True
     record_type = dict[str, Any]
 
     def __init__(self, log: Log) -> None:

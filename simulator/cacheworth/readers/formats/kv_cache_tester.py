@@ -6,8 +6,8 @@ import numpy as np
 from msgspec import Meta, Struct, field
 
 from cacheworth.model.errors import InputError
-from cacheworth.model.prompts import Level
-from cacheworth.readers.hashes import hashed_prompts
+from cacheworth.model.prompts import BLOCK, Level
+from cacheworth.readers.hashes import Hashes
 from cacheworth.readers.limits import MAX_BLOCK_TOKENS, Count
 from cacheworth.readers.log import Json, Reader
 from cacheworth.readers.rounds import Round
@@ -75,15 +75,16 @@ class KvCacheTester(Reader[Entry]):
 
     def _blocks(self, trace: Entry, owner: Entry, request: Entry) -> bytes | None:
         size = trace.block_size
-        if request.prompt is None or (len(request.hash_ids) - 1) * size >= request.prompt:
+        if request.prompt is None:
+            raise InputError("a request has no input length")
+        if request.hash_ids and abs(len(request.hash_ids) * size - request.prompt) >= size:
             raise InputError(f"a request's hash_ids do not match its length in blocks of {size}")
         if not request.hash_ids:
             return None
         is_local = trace.hash_id_scope == "local"
         namespace = f"{self.log.name}:{self.log.line}" if is_local else self.name
-        blocks = hashed_prompts(
-            [request.hash_ids], np.array([request.prompt]), size, namespace
-        ).blocks
+        hashes = Hashes.of([request.hash_ids], np.array([request.prompt]), size, namespace)
+        hashes.write(blocks := np.empty(len(hashes.ids), BLOCK))
         blocks["level"][: (owner.tool_tokens + owner.system_tokens) // size] = Level.SYSTEM
         blocks["level"][: owner.tool_tokens // size] = Level.TOOLS
         return blocks.tobytes()

@@ -7,10 +7,10 @@ from msgspec import Struct
 
 from cacheworth.adapters.wire import dig, label
 from cacheworth.readers.exchange import embedded
-from cacheworth.readers.formats.otel import add_span
-from cacheworth.readers.formats.span_attributes import flattened, span_round
+from cacheworth.readers.formats.span_attributes import flattened
+from cacheworth.readers.formats.span_reader import SpanReader
 from cacheworth.readers.limits import Count
-from cacheworth.readers.log import Json, Reader
+from cacheworth.readers.log import Json
 from cacheworth.readers.rounds import Cost, Role, Round, checked, cost_text, total
 from cacheworth.readers.times import Moment, to_seconds
 
@@ -48,9 +48,8 @@ class Observation(Struct, rename="camel"):
     metadata: Any = None
 
 
-class Langfuse(Reader[dict[str, Any]]):
+class Langfuse(SpanReader):
     name = "langfuse"
-    record_type = dict[str, Any]
 
     @staticmethod
     def recognises(record: Json) -> bool:
@@ -67,19 +66,20 @@ class Langfuse(Reader[dict[str, Any]]):
         for fields in record.get("observations", [record]):
             with self.log.skipping_faults():
                 observation = checked({_camel(key): fields[key] for key in fields}, Observation)
-                call = _round(observation)
+                attributes = embedded(embedded(observation.metadata).get("attributes"))
+                call = _completed(self.call_of(flattened(attributes)), observation)
                 call.conversation = observation.session_id or session or call.conversation
                 place = observation.trace_id, observation.id, observation.parent_observation_id
-                add_span(self.log, call, *place)
+                self.add(call, *place)
 
 
-def _round(observation: Observation) -> Round:
+def _completed(call: Round, observation: Observation) -> Round:
+    """`call` is from the span that the observation was made of, if any. Its counts come first,
+    since Langfuse may have lost the cache's or added them twice."""
     model = observation.model or observation.provided_model_name
     counts = _counts(embedded(observation.usage_details) or embedded(observation.usage))
     if observation.type != "GENERATION" or not (model or counts):
         return Round(role=Role.PLAIN_SPAN)
-    # The span it was made from may hold cache counts that the usage lacks, and is not summed twice.
-    call = span_round(flattened(embedded(embedded(observation.metadata).get("attributes"))))
     if call.cached_input_tokens is None and counts.get("cached_input_tokens") is not None:
         call.input_tokens = None
     call.fill(counts)

@@ -58,7 +58,7 @@ class LiteLLM(Reader[Payload]):
     @staticmethod
     def recognises(record: Json) -> bool:
         has_cost = "spend" in record or "response_cost" in record
-        return "call_type" in record or (has_cost and "startTime" in record)
+        return has_cost + ("call_type" in record) + ("startTime" in record) >= 2
 
     def owns(self, record: Payload) -> bool:
         return record.call_type is not None

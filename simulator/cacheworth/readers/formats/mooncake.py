@@ -1,14 +1,14 @@
 """Mooncake's traces: lengths, milliseconds from the start, and a hash for each block."""
 
 from operator import attrgetter
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 from msgspec import Meta, Struct
 
 from cacheworth.model.arrays import Bools, Ints
 from cacheworth.readers.batch import Batch, Labels, counts_of
-from cacheworth.readers.hashes import hashed_prompts
+from cacheworth.readers.hashes import Hashes
 from cacheworth.readers.limits import Count
 from cacheworth.readers.log import BATCH_ROUNDS, Json, Log, Reader
 from cacheworth.readers.times import ORIGIN, RELATIVE_TIMES
@@ -66,7 +66,7 @@ class Mooncake(Reader[Request]):
             self._add(kept, tokens[sound], lines[sound])
 
     def _add(self, requests: list[Request], tokens: Ints, lines: Ints) -> None:
-        def column(name: str) -> list:  # type: ignore[type-arg]
+        def column(name: str) -> list[Any]:
             return list(map(attrgetter(name), requests))
 
         milliseconds = np.array(column("timestamp"), np.float64)
@@ -81,7 +81,7 @@ class Mooncake(Reader[Request]):
             "input_tokens": tokens,
             "output_tokens": counts_of(column("output_length")),
         }
-        prompts = hashed_prompts(column("hash_ids"), tokens, self._block_size, self.log.name)
+        prompts = Hashes.of(column("hash_ids"), tokens, self._block_size, self.log.name)
         self.log.add_batch(Batch(len(lines), columns, prompts))
 
 

@@ -152,6 +152,7 @@ class UnlabelledCall(Native):
     """Lines in the native layout that leave the API to be told from its shape."""
 
     name = "usage"
+    is_last_resort = True
 
     @staticmethod
     def recognises(record: Json) -> bool:

@@ -5,9 +5,10 @@ from typing import Any
 
 from cacheworth.adapters.wire import dig
 from cacheworth.readers.exchange import embedded
-from cacheworth.readers.formats.span_attributes import failure_status, flattened, span_round
-from cacheworth.readers.log import Json, Log, Reader
-from cacheworth.readers.rounds import Role, Round, derived_id
+from cacheworth.readers.formats.span_attributes import failure_status, flattened
+from cacheworth.readers.formats.span_reader import SpanReader
+from cacheworth.readers.log import Json
+from cacheworth.readers.rounds import Role
 from cacheworth.readers.times import to_seconds
 
 _NESTING = (
@@ -23,10 +24,8 @@ _STATUS = ("status.code", "status.status_code", "status_code")
 _PREFIXES = ("gen_ai.", "llm.token_count.", "ai.usage.")
 
 
-class Otel(Reader[dict[str, Any]]):
+class Otel(SpanReader):
     name = "otel"
-    record_type = dict[str, Any]
-    fresh_start = rb"\{"
 
     @staticmethod
     def recognises(record: Json) -> bool:
@@ -40,7 +39,7 @@ class Otel(Reader[dict[str, Any]]):
                 self._span(span, resource | _attributes(span))
 
     def _span(self, span: Json, attributes: Json) -> None:
-        call = span_round(attributes)
+        call = self.call_of(attributes)
         if call.role != Role.PLAIN_SPAN:
             call.timestamp = _time(_field(span, _START))
             call.finished_at = _time(_field(span, _END))
@@ -49,17 +48,7 @@ class Otel(Reader[dict[str, Any]]):
                 call.fail(None if call.input_tokens else failure_status(attributes))
         references = span.get("references") or [{}]
         parent = _field(span, _PARENT_ID) or references[0].get("spanID")
-        add_span(self.log, call, _field(span, _TRACE_ID), _field(span, _SPAN_ID), parent)
-
-
-def add_span(log: Log, call: Round, trace: object, span: object, parent: object) -> None:
-    """Add a span with its place in its trace, by which `joins.spans` counts each call once."""
-    if span:
-        call.link = f"{trace}/{span}"
-        call.parent_link = f"{trace}/{parent}" if parent else None
-        if call.role != Role.PLAIN_SPAN:
-            call.request_id = call.request_id or derived_id("span", call.link, call.timestamp)
-    log.add(call)
+        self.add(call, _field(span, _TRACE_ID), _field(span, _SPAN_ID), parent)
 
 
 def _spans(node: Json, resource: dict[str, Any]) -> Iterator[tuple[Json, dict[str, Any]]]:
@@ -76,6 +65,8 @@ def _spans(node: Json, resource: dict[str, Any]) -> Iterator[tuple[Json, dict[st
 def _is_span(record: Json) -> bool:
     if any(key.removeprefix("attributes.").startswith(_PREFIXES) for key in record):
         return True
+    if any("token" in key.lower() for key in record):
+        return False
     if "attributes" not in record and "tags" not in record:
         return _field(record, _SPAN_ID[:-1]) is not None and _field(record, _START) is not None
     has_place = _field(record, _SPAN_ID) and _field(record, _TRACE_ID)

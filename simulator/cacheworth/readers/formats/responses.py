@@ -4,9 +4,10 @@ from typing import Any
 
 from cacheworth.adapters import adapter_of_response, adapter_of_usage
 from cacheworth.adapters.wire import dig, label, objects
-from cacheworth.readers.exchange import add_exchange, body_of
+from cacheworth.readers.exchange import body_of, exchanged
 from cacheworth.readers.log import Json, Log, Reader
 from cacheworth.readers.rounds import Round, is_placeholder
+from cacheworth.readers.times import to_seconds
 
 _RESPONSE_KEYS = frozenset(
     {"object", "choices", "candidates", "usageMetadata", "usage_metadata", "stopReason"}
@@ -40,7 +41,7 @@ class Responses(Reader[dict[str, Any]]):
     def take(self, record: dict[str, Any]) -> None:
         if not _is_event(record) and not (self._events and record.get("type") == "error"):
             self.finish()
-            add_exchange(self.log, Round(), response=record)
+            self._add(record, record, self.log.line)
             return
         if self._events and _opens_another(record, self._events[-1]):
             self.finish()
@@ -51,13 +52,26 @@ class Responses(Reader[dict[str, Any]]):
         events, self._events = self._events, []
         if any(map(adapter_of_response, events)) or any(map(_CONVERSE_EVENTS.intersection, events)):
             with self.log.skipping_faults(self._first_line):
-                add_exchange(self.log, Round(source_line=self._first_line), response=events)
+                is_whole = len(events) == 1 and "candidates" in events[0]
+                self._add(events[0] if is_whole else events, events[0], self._first_line)
+
+    def _add(self, response: Json | list[Json], first: Json, line: int) -> None:
+        # People add what a response lacks when they save it.
+        call = Round(
+            timestamp=to_seconds(first.get("timestamp")),
+            conversation=label(first, "conversation"),
+            source_line=line,
+        )
+        if exchanged(self.log, call, response=response):
+            call.model = call.model or label(first, "model") or label(first, "modelId")
+            self.log.add(call)
 
 
 class UsageObjects(Reader[dict[str, Any]]):
     """A usage object alone, told from a row of a table by counters that only one API has."""
 
     name = "usage-objects"
+    is_last_resort = True
     record_type = dict[str, Any]
 
     @staticmethod
@@ -89,13 +103,13 @@ def _opens_another(event: Json, last: Json) -> bool:
     if this_id and last_id and not is_placeholder(this_id):
         return this_id != last_id
     if "candidates" in event or "usageMetadata" in event:
-        candidates = objects(last.get("candidates"))
-        return not candidates or not all(map(_is_unfinished, candidates))
+        sizes = {dig(each, "usageMetadata", "promptTokenCount") for each in (event, last)} - {None}
+        return len(sizes) > 1 or not any(map(_is_unfinished, objects(last.get("candidates"))))
     return bool(last.get("usage") and "choices" in last) or "metadata" in last
 
 
 def _is_unfinished(candidate: Json) -> bool:
-    return "finishReason" not in candidate
+    return "content" in candidate and not candidate.keys() & {"finishReason", "finish_reason"}
 
 
 def _response_id(event: Json) -> str | None:

@@ -101,8 +101,9 @@ _HOSTS = {
 _MAY_EXCLUDE_CACHE = re.compile("anthropic|bedrock|aws")
 
 
-def span_round(attributes: Json) -> Round:
-    """The call that a span describes. Its `role` says how far it is one."""
+def span_round(attributes: Json) -> tuple[Round, bool | None]:
+    """The call that a span describes, whose `role` says how far it is one, and whether its input
+    count has yet to take in the cache's tokens: None if the span alone does not show."""
     operation = str(_first(attributes, _OPERATION) or "").lower()
     metadata = embedded(attributes.get("ai.response.providerMetadata"))
     attributes = {**attributes, **flattened(metadata, "metadata.")}
@@ -112,12 +113,11 @@ def span_round(attributes: Json) -> Round:
         is_call or stated["output_tokens"] is not None
     )
     if _NO_GENERATION.search(operation) or not (has_usage or is_call):
-        return Round(role=Role.PLAIN_SPAN)
+        return Round(role=Role.PLAIN_SPAN), False
     call = Round(role=Role.CALL_SPAN if is_call else Role.SUMMARY_SPAN)
     _fill_from_provider(call, attributes, metadata)
     spanned = checked(stated | {"conversation": _text(stated["conversation"])}, Round)
-    if call.input_tokens is None:
-        _settle(spanned, attributes)
+    excludes_cache = call.input_tokens is None and _settle(spanned, attributes)
     call.fill({column: getattr(spanned, column) for column in COLUMNS})
     call.provider = _biller(attributes)
     if call.provider == "bedrock":
@@ -126,7 +126,16 @@ def span_round(attributes: Json) -> Round:
     call.reported_cost = call.reported_cost or cost_text(
         checked(_first(attributes, _COST), Cost | None)
     )
-    return call
+    return call, excludes_cache
+
+
+def instrument(attributes: Json) -> object:
+    """Equal for spans that one piece of code wrote."""
+    names = (
+        next((n for n in COLUMNS[c] if n in attributes), None)
+        for c in ("input_tokens", "cached_input_tokens")
+    )
+    return str(attributes.get("service.name")), str(_first(attributes, _SYSTEM)), *names
 
 
 def failure_status(attributes: Json) -> int | None:
@@ -160,19 +169,25 @@ def _fill_from_provider(call: Round, attributes: Json, metadata: Json) -> None:
         call.fill(adapter.usage_columns(usage) | {"api": adapter.api})
 
 
-def _settle(call: Round, attributes: Json) -> None:
-    """The conventions count cached tokens in the input and reasoning in the output. Some
-    instruments pass on a provider's narrower counts, which shows in the numbers."""
+def _settle(call: Round, attributes: Json) -> bool | None:
+    """The conventions count cached tokens in the input and reasoning in the output, but some
+    instruments pass on a provider's narrower counts. Corrects the output, and says whether the
+    numbers show the input to exclude the cache, or None if they leave it open."""
     prompt, output = call.input_tokens or 0, call.output_tokens or 0
-    cache = total(0, call.cached_input_tokens, call.cache_created_tokens) or 0
-    reasoning = call.reasoning_tokens or 0
+    cache, reasoning = cache_tokens(call), call.reasoning_tokens or 0
     gap = (checked(_first(attributes, _TOTAL), int | None) or 0) - prompt - output
-    system = str(_first(attributes, _SYSTEM) or "").lower()
-    may_exclude = bool(call.cache_created_tokens or _MAY_EXCLUDE_CACHE.search(system))
-    if gap in {cache, cache + reasoning} or (may_exclude and cache > prompt):
-        call.input_tokens = total(call.input_tokens, cache)
     if gap in {reasoning, cache + reasoning} or reasoning > output:
         call.output_tokens = total(call.output_tokens, reasoning)
+    if not cache or gap in {cache, cache + reasoning}:
+        return bool(cache)
+    system = str(_first(attributes, _SYSTEM) or "").lower()
+    if not (call.cache_created_tokens or _MAY_EXCLUDE_CACHE.search(system)):
+        return False
+    return True if cache > prompt else None
+
+
+def cache_tokens(call: Round) -> int:
+    return (call.cached_input_tokens or 0) + (call.cache_created_tokens or 0)
 
 
 def _biller(attributes: Json) -> str | None:

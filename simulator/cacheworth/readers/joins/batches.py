@@ -9,7 +9,7 @@ from cacheworth.model.trace import Trace
 from cacheworth.readers.assemble import working
 from cacheworth.readers.rounds import Role
 
-_FROM_REQUEST = ("model", "request_ttl", "scope")
+_FROM_REQUEST = ["model", "request_ttl", "scope"]
 
 
 def join_batches(trace: Trace) -> Trace:

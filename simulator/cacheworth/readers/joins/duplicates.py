@@ -10,6 +10,7 @@ from cacheworth.readers.rounds import PLACEHOLDER_ID
 
 _SHORTEST_UNIQUE_ID = 20
 """Shorter ids recur by chance: local servers and test doubles draw them from a small range."""
+_LONGEST_CALL_SECONDS = 600
 
 
 def without_duplicates(trace: Trace) -> Trace:
@@ -33,12 +34,17 @@ def without_duplicates(trace: Trace) -> Trace:
 
 
 def _calls(copies: Trace, numbers: Ints) -> Ints:
-    """Number the calls. Under a short id, copies must also agree on the prompt's size."""
+    """Number the calls. Under a short id, copies must also agree in size and roughly in time."""
     is_short = (copies.frame["request_id"].str.len() < _SHORTEST_UNIQUE_ID).to_numpy(np.bool_)
-    size = pd.Series(copies.counts("input_tokens"))
-    size = size.where(size != UNKNOWN, size.groupby(numbers).transform("max"))
-    keys = pd.DataFrame({"id": numbers, "size": np.where(is_short, size, 0)})
-    return keys.groupby(["id", "size"], sort=False).ngroup().to_numpy(np.int64)
+    sizes = pd.Series(copies.counts("input_tokens"))
+    size = sizes.where(sizes != UNKNOWN, sizes.groupby(numbers).transform("max")).to_numpy()
+    size, seconds = size * is_short, copies.seconds() * is_short
+    order = np.lexsort([seconds, size, numbers])
+    is_new = (np.diff(numbers[order]) != 0) | (np.diff(size[order]) != 0)
+    is_new |= np.diff(seconds[order]) > _LONGEST_CALL_SECONDS
+    calls = np.zeros(len(order), np.int64)
+    calls[order[1:]] = np.cumsum(is_new)
+    return calls
 
 
 def _preferences(copies: Trace) -> list[np.ndarray]:

@@ -22,7 +22,7 @@ def innermost_spans(trace: Trace) -> Trace:
     }
     prompt, output = trace.counts("input_tokens"), trace.counts("output_tokens")
     is_call, failed = trace.equals(role, Role.CALL_SPAN), trace.equals("kind", "failed")
-    repeated = set()
+    repeated: set[str] = set()
     for outer, inner in _nesting(dict(zip(links, parents, strict=True)), row_of).items():
         row = row_of[outer]
         counted = [row_of[link] for link in inner if prompt[row_of[link]] != UNKNOWN]
