@@ -22,9 +22,13 @@ if TYPE_CHECKING:
     from cacheworth.analysis.compare import Comparison
 
 _MODULES: Final = {
+    "Checks": "checks",
     "Comparison": "comparison",
+    "Diff": "diff",
+    "FanoutResult": "fanout",
     "Ledger": "ledger",
     "PriceSheet": "prices",
+    "Validation": "validation",
 }
 _WIDEST: Final = 120
 
@@ -57,23 +61,29 @@ def plot(
     result: Any, kind: str | None = None, *, ax: "Axes | None" = None, **options: Any
 ) -> "Axes":
     """Draw a result's usual plot, or the one named, on `ax` or a new figure."""
-    from cacheworth.report.plots.canvas import drawing
+    from matplotlib.figure import Figure
+
+    from cacheworth.report.plots.canvas import fitting_height, new_axes
 
     plots = _module("plots", result).PLOTS
     if kind is not None and kind not in plots:
         name = type(result).__name__
         raise InputError(f"a {name} has no plot {kind!r}; choose from {', '.join(plots)}")
-    with drawing(ax) as axes:
-        plots[kind or next(iter(plots))](result, axes, **options)
+    axes = ax or new_axes()
+    plots[kind or next(iter(plots))](result, axes, **options)
+    if ax is None and isinstance(axes.figure, Figure):
+        axes.figure.set_figheight(fitting_height(axes))
     return axes
 
 
 def write_page(comparison: "Comparison", path: str | Path) -> None:
     """Write a comparison as one self-contained HTML page."""
-    from cacheworth.model.files import write_text
+    from cacheworth.model.files import atomic_write
     from cacheworth.report.page import page
 
-    write_text(path, page(comparison))
+    html = page(comparison)
+    with atomic_write(path) as file:
+        file.write(html.encode())
 
 
 def _module(package: str, result: Any) -> ModuleType:

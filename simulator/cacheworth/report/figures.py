@@ -24,7 +24,7 @@ class Money:
     def __call__(self, value: Number) -> str:
         if value is None or (value and not round(float(value), self._places)):
             return amount(value, self._currency)
-        sign, digits = "-" * (value < 0), f"{abs(value):,.{self._places}f}"
+        sign, digits = "-" if value < 0 else "", f"{abs(value):,.{self._places}f}"
         return f"{sign}${digits}" if self._currency == "USD" else f"{sign}{digits} {self._currency}"
 
     def between(self, low: Number, high: Number) -> str:
@@ -35,13 +35,13 @@ class Money:
         return " to ".join(ends) if ends[0] != ends[1] else ""
 
 
-def count(value: float | None) -> str:
-    return UNKNOWN if value is None else f"{value:,.0f}" if value % 1 else f"{int(value):,}"
+def count(value: Number) -> str:
+    return UNKNOWN if value is None else f"{round(value):,}"
 
 
 def counted(number: int, noun: str) -> str:
     """`1 round`, `2,000 rounds`."""
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def period(seconds: float) -> str:

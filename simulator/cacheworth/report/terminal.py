@@ -1,7 +1,7 @@
 """A view as terminal text. Names wrap; figures never do."""
 
 import re
-from itertools import zip_longest
+from itertools import count, zip_longest
 from typing import Final
 
 from cacheworth.report.blocks import (
@@ -128,8 +128,15 @@ def _widths(columns: list[Column], page: int) -> list[int]:
     for _ in range(_span(widths) - page if names else 0):
         widest = max(names, key=widths.__getitem__)
         widths[widest] = max(widths[widest] - 1, min(widths[widest], 4))
-    unwrapped = [max(w, _length(c.header)) for c, w in zip(columns, widths, strict=True)]
-    return unwrapped if _span(unwrapped) <= page else widths
+    for lines in (1, 2):
+        roomier = [_holding(c.header, lines, w) for c, w in zip(columns, widths, strict=True)]
+        if _span(roomier) <= page:
+            return roomier
+    return widths
+
+
+def _holding(header: str, lines: int, least: int) -> int:
+    return next(width for width in count(max(least, 1)) if len(wrap(header, width)) <= lines)
 
 
 def _row(cells: list[list[str]], columns: list[Column], widths: list[int]) -> list[str]:

@@ -1,12 +1,11 @@
 """`compare`: the verdict, the ranking, and what to measure it against."""
 
-from collections import defaultdict
 from typing import TYPE_CHECKING
 
-from cacheworth.model.wording import listed, percent
+from cacheworth.model.wording import percent
 from cacheworth.report.blocks import Column, Notes, Paragraph, Table, Verdict, View, facts, labels
 from cacheworth.report.figures import Money, counted, period
-from cacheworth.report.views.remarks import assumed, capped, skipped_input
+from cacheworth.report.views.remarks import assumed, by_policy, skipped_input
 
 if TYPE_CHECKING:
     from cacheworth.analysis.compare.result import Comparison, Ranked
@@ -22,8 +21,9 @@ def findings(result: "Comparison") -> View:
 
 
 def caveats(result: "Comparison") -> View:
+    earned = {scenario_label(result, row): row.estimate.adjustments for row in result.scenarios}
     return [
-        Notes("Adjustments", _adjustments(result), folded=True),
+        Notes("Adjustments", by_policy(earned), folded=True),
         Notes("Notes", result.notes),
         *skipped_input(result.skipped),
         assumed(result.assumptions),
@@ -91,17 +91,3 @@ def _projection(result: "Comparison", money: Money) -> Paragraph:
     if best and best.monthly_saving and best.monthly_saving > 0:
         text += f", and {money(best.monthly_saving)} less with {scenario_label(result, best)}"
     return Paragraph(f"{text}.")
-
-
-def _adjustments(result: "Comparison") -> list[str]:
-    """Each adjustment once, with the policies that earn it."""
-    earned: dict[str, dict[str, int]] = defaultdict(dict)
-    for row in result.scenarios:
-        for adjustment, rounds in row.estimate.adjustments.items():
-            earned[adjustment][scenario_label(result, row)] = rounds
-    lines = []
-    for adjustment, rounds_of in earned.items():
-        most = max(rounds_of.values())
-        rounds = "up to " * (min(rounds_of.values()) < most) + counted(most, "round")
-        lines.append(f"{adjustment} ({rounds} under {listed(list(rounds_of))})")
-    return capped(lines)

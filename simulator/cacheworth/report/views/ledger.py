@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import PurePath
 from typing import TYPE_CHECKING, Any, Final
 
 import pandas as pd
 
 from cacheworth.model.adjustments import SEPARATOR
 from cacheworth.model.wording import percent
-from cacheworth.report.blocks import Column, Notes, Table, Verdict, View, labels
+from cacheworth.report.blocks import Column, Notes, Table, Verdict, View, labels, plain
 from cacheworth.report.figures import UNKNOWN, Money, count, counted
 from cacheworth.report.views.remarks import assumed, by_rounds, skipped_input
 
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from cacheworth.accounting import Ledger, Totals
 
 NO_KEY: Final = "(none)"
+_SOURCE_WIDTH: Final = 32
 
 _TOKENS: Final = {
     "input_tokens": "Input",
@@ -56,7 +58,7 @@ def view(ledger: "Ledger", by: str | Sequence[str] | None = None) -> View:
         Verdict(_headline(totals, money)),
         *([_groups(ledger, by, money)] if by else sums),
         Notes("Why figures are unknown", by_rounds(ledger.unknown_reasons)),
-        Notes("Adjustments", by_rounds(_adjustments(ledger)), folded=True),
+        Notes("Adjustments", by_rounds(adjustment_counts(ledger)), folded=True),
         Notes("Notes", ledger.notes),
         *skipped_input(ledger.skipped),
         assumed(ledger.assumptions),
@@ -67,16 +69,21 @@ def key_text(key: Any) -> str:
     return NO_KEY if pd.isna(key) else str(key)
 
 
+def short_source(source: Any) -> str:
+    """A round's file and line, short enough for a table."""
+    return plain(PurePath(key_text(source)).name, _SOURCE_WIDTH)
+
+
 def _headline(totals: "Totals", money: Money) -> str:
     if totals["total_cost"] is None:
         return _unknown_headline(totals, money)
     text = f"{counted(totals.rounds, 'round')} cost {money(totals['total_cost'])}"
     if totals.upper_bound not in (None, totals["total_cost"]):
         text += f" (at most {money(totals.upper_bound)})"
-    saved, plain = totals["net_savings"], totals["cost_without_caching"]
-    if not saved or not plain:
+    saved, uncached = totals["net_savings"], totals["cost_without_caching"]
+    if not saved or not uncached:
         return f"{text}."
-    change = f"{money(abs(saved))} ({percent(float(abs(saved) / plain))})"
+    change = f"{money(abs(saved))} ({percent(float(abs(saved) / uncached))})"
     return f"{text}. Caching {'saved' if saved > 0 else 'added'} {change}."
 
 
@@ -147,7 +154,7 @@ def _cached_share(totals: "Totals") -> str:
     return percent(cached / sent) if sent else ""
 
 
-def _adjustments(ledger: "Ledger") -> Counter[str]:
+def adjustment_counts(ledger: "Ledger") -> Counter[str]:
     rounds: Counter[str] = Counter()
     for cell, number in ledger.column("adjustments").value_counts().items():
         rounds.update(dict.fromkeys(str(cell).split(SEPARATOR), int(number)))

@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING, Any, Final
 
 from cacheworth.catalog.price import LABELS, TOKEN_RATES
 from cacheworth.model.duration import format_duration
+from cacheworth.model.wording import listed
 from cacheworth.report.blocks import Column, Notes, Paragraph, Table, Verdict, View, facts, labels
 from cacheworth.report.figures import UNKNOWN, counted
 
 if TYPE_CHECKING:
+    from cacheworth.accounting.rates import Tariff
     from cacheworth.catalog import Model, Price
     from cacheworth.catalog.price_sheet import PriceSheet
     from cacheworth.model.written import Written
@@ -40,11 +42,32 @@ def view(sheet: "PriceSheet") -> View:
     elsewhen = f"Other dates have {counted(others, 'more rate set')}; see --prices-at or --json."
     return [
         Verdict(_headline(sheet, entries)),
-        rate_table("", [labels("Applies to", list(map(conditions, entries)))], entries),
+        _rate_table("", [labels("Applies to", list(map(conditions, entries)))], entries),
         Paragraph(elsewhen if others else ""),
         *(rules or [Paragraph("Its cache rules are unknown.")]),
         facts("Capabilities", _settings(model.capabilities, unknown=False)),
-        Notes("Sources", sources(model, entries) + _source("Capabilities", [model.capabilities])),
+        Notes("Sources", _sources(model, entries) + _source("Capabilities", [model.capabilities])),
+    ]
+
+
+def prices_used(tariffs: Sequence["Tariff"]) -> View:
+    """The entries that priced some rounds, with their sources."""
+    used = {
+        (t.model.id, t.model.provider, t.price): t.model for t in tariffs if t.model and t.price
+    }
+    models, entries = list(used.values()), [price for _, _, price in used]
+    keys = [
+        labels("Model", list(map(_name, models))),
+        labels("Applies to", list(map(conditions, entries))),
+    ]
+    currencies = " and ".join(dict.fromkeys(model.currency for model in models))
+    by_source: dict[str, dict[str, None]] = {}
+    for model, price in zip(models, entries, strict=True):
+        for source in _sources(model, [price]):
+            by_source.setdefault(source, {})[model.id] = None
+    return [
+        _rate_table(f"Rates applied, in {currencies} per million tokens", keys, entries),
+        Notes("Sources", [f"{text}, for {listed(list(ids))}" for text, ids in by_source.items()]),
     ]
 
 
@@ -53,7 +76,7 @@ def in_force(sheet: "PriceSheet") -> list["Price"]:
     return [price for price, entry in entries if entry["applies"]]
 
 
-def rate_table(title: str, keys: list[Column], entries: Sequence["Price"]) -> Table:
+def _rate_table(title: str, keys: list[Column], entries: Sequence["Price"]) -> Table:
     """A rate that no entry has gets no column."""
     columns = []
     for name, header in RATE_TITLES.items():
@@ -75,17 +98,20 @@ def conditions(price: "Price") -> str:
     return ", ".join(filter(None, parts)) or "standard"
 
 
-def sources(model: "Model", entries: Sequence["Price"]) -> list[str]:
+def _sources(model: "Model", entries: Sequence["Price"]) -> list[str]:
     return _source("Rates", entries) + _source("Cache rules", [model.cache])
 
 
 def _headline(sheet: "PriceSheet", entries: Sequence["Price"]) -> str:
-    model = sheet.model
-    name = model.id + (f" from {model.provider}" if model.provider else "")
-    name += f" ({model.region})" if model.region else ""
+    model, name = sheet.model, _name(sheet.model)
     if not entries:
         return f"{name} has no rates in force on {_moment(sheet.at)}."
     return f"{name} on {_moment(sheet.at)}, in {model.currency} per million tokens"
+
+
+def _name(model: "Model") -> str:
+    where = ", ".join(filter(None, [model.provider, model.region]))
+    return f"{model.id} ({where})" if where else model.id
 
 
 def _moment(moment: datetime) -> str:

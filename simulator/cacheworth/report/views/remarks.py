@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Final
 
 from cacheworth.model.notes import Assumption, Skipped
+from cacheworth.model.wording import listed
 from cacheworth.report.blocks import Notes, View
 from cacheworth.report.figures import counted
 
@@ -21,6 +22,21 @@ def by_rounds(rounds: Mapping[str, int], most: int = MOST_LISTED) -> list[str]:
     """Remarks with the number of rounds that carry each, most first."""
     ranked = sorted(rounds.items(), key=lambda item: -item[1])
     return capped([f"{counted(n, 'round')}: {remark}" for remark, n in ranked if n], most)
+
+
+def by_policy(remarks: Mapping[str, Mapping[str, int]]) -> list[str]:
+    """Each remark once, with its rounds and the policies that earn it."""
+    earned: dict[str, dict[str, int]] = {}
+    for policy, rounds_of in remarks.items():
+        for remark, rounds in rounds_of.items():
+            if rounds:
+                earned.setdefault(remark, {})[policy] = rounds
+    lines = []
+    for remark, under in earned.items():
+        most = max(under.values())
+        extent = "up to " * (min(under.values()) < most) + counted(most, "round")
+        lines.append(f"{remark} ({extent} under {listed(list(under))})")
+    return capped(lines)
 
 
 def skipped_input(skipped: Sequence[Skipped]) -> View:
