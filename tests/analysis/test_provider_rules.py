@@ -131,5 +131,5 @@ def test_a_model_without_resources_drops_an_explicit_policy(tmp_path):
 def test_a_long_ttl_after_a_short_one_is_refused(tmp_path):
     given = trace(tmp_path, [prompt(0, segment("s", 2000, "system"), segment("a", 50))])
     for policy in ("system:5m,conversation:1h", "block1:5m,block2:1h"):
-        with pytest.raises(cw.InputError, match="long TTL (after|cannot follow)"):
+        with pytest.raises(cw.InputError, match=r"long TTL (after|cannot follow)"):
             cw.simulate(given, policy)

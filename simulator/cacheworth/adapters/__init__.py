@@ -8,6 +8,7 @@ from cacheworth.adapters.plan import Plan
 from cacheworth.adapters.registry import (
     ADAPTERS,
     adapter_for,
+    adapter_of_model,
     adapter_of_response,
     adapter_of_usage,
 )
@@ -25,6 +26,7 @@ __all__ = [
     "Rendered",
     "UsageMap",
     "adapter_for",
+    "adapter_of_model",
     "adapter_of_response",
     "adapter_of_usage",
     "api_of_url",

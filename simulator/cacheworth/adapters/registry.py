@@ -24,6 +24,7 @@ from cacheworth.adapters.openai.dialects import OpenRouterControls, SwitchContro
 from cacheworth.adapters.openai.layout import ChatLayout, ResponsesLayout
 from cacheworth.adapters.openai.writer import ChatWriter, ResponsesWriter
 from cacheworth.adapters.shapes import GENERIC, api_of_response, api_of_usage
+from cacheworth.catalog import Model
 
 
 def _chat(api: str, controls: Controls, thought_field: str | None = None) -> Adapter:
@@ -69,6 +70,11 @@ def adapter_for(api: str | None) -> Adapter:
     """An unknown API gets the generic adapter, which maps no option and keeps every counter."""
     name = (api or "").strip().lower().replace("_", "-")
     return ADAPTERS.get(_ALIASES.get(name, name), ADAPTERS[GENERIC])
+
+
+def adapter_of_model(model: Model) -> Adapter:
+    """A model's own API or, for a user's model that names none, one that can express its cache."""
+    return adapter_for(model.api or ("anthropic" if model.cache.marks else "openai-chat"))
 
 
 def adapter_of_usage(usage: Any) -> Adapter | None:

@@ -38,9 +38,8 @@ def simulate(
     run = Simulation(Caches(Subject(trace_of(trace, chosen), chosen)), policies)
     log = AdjustmentLog()
     for each in run.schedule.assignments:
-        log.report(
-            each.route.model and each.route.model.provider, each.route.name, each.adjustments
-        )
+        model = each.route.model
+        log.report(model.provider if model else None, each.route.name, each.adjustments)
     return run.ledger()
 
 

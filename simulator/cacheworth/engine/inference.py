@@ -78,10 +78,11 @@ class Inference:
         )
         # Only a cache with marks promises a hit, so only there is a low read evidence.
         shows_entry = (counts.cached_end != UNKNOWN) & (self.previous_end > 0)
-        self.witnessed = shows_entry & (self.gap <= counts.ttl)
+        lived = self.gap <= counts.ttl[self.previous]
+        self.witnessed = shows_entry & lived
         """The previous round's entry was alive, so the read measures what they have in common."""
         self.witnessed &= counts.start >= counts.ready[self.previous]
-        self.expired = shows_entry & (self.gap > counts.ttl) & (counts.read < self.previous_end)
+        self.expired = shows_entry & ~lived & (counts.read < self.previous_end)
         self.continues = self.grew | self.witnessed
         self.family_alive = _family_alive(counts)
         self.shared_size = self._shared_sizes()
@@ -89,7 +90,7 @@ class Inference:
     @property
     def broken(self) -> Bools:
         """Rewritten inside the TTL, which no TTL can mend."""
-        return self.witnessed & (self.counts.read < self.previous_end)
+        return np.logical_and(self.witnessed, self.counts.read < self.previous_end)
 
     def tree(self) -> Tree:
         """Node `r` is round `r`; the shared prefixes follow, one for each family."""

@@ -1,7 +1,7 @@
 """Array types of the bulk paths."""
 
 from collections.abc import Iterator
-from typing import Final
+from typing import Any, Final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,3 +22,8 @@ def members(group: Ints) -> Iterator[tuple[int, Ints]]:
     ends = np.cumsum(sizes)
     for number in np.flatnonzero(sizes).tolist():
         yield number, order[ends[number] - sizes[number] : ends[number]]
+
+
+def sums_by(group: Ints, values: NDArray[Any], groups: int = 0) -> Floats:
+    """Each group's sum, for at least `groups` groups."""
+    return np.bincount(group, values, groups).astype(np.float64, copy=False)

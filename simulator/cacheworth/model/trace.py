@@ -124,7 +124,7 @@ class Trace:
             return self
         labels = list(dict.fromkeys([*labels, name]))
         codes[codes == UNKNOWN] = labels.index(name)
-        return self.assign(model=pd.Categorical.from_codes(codes, pd.Index(labels)))
+        return self.assign(model=categories(codes, labels))
 
     def column(self, name: str) -> "pd.Series[Any]":
         if name in self.frame:
@@ -172,7 +172,7 @@ class Trace:
         for name in names:
             if name in self.frame:
                 values = pd.Categorical(self.frame[name])
-                group = pd.factorize(group * (len(values.categories) + 1) + values.codes + 1)[0]
+                group = numbered(group * (len(values.categories) + 1) + values.codes + 1)
         first = np.empty(group.max(initial=-1) + 1, np.int64)
         first[group[::-1]] = np.arange(len(self))[::-1]
         return group, first
@@ -193,9 +193,19 @@ class Trace:
         return [name for name in self.frame.columns if name not in COLUMNS]
 
 
+def numbered(keys: Ints) -> Ints:
+    """Keys renumbered from 0, in order of appearance."""
+    return np.asarray(pd.factorize(keys)[0], np.int64)
+
+
 def nullable(counts: Ints) -> pd.arrays.IntegerArray:
     """Counts with `UNKNOWN` as null."""
     return pd.arrays.IntegerArray(counts, counts == UNKNOWN)
+
+
+def categories(codes: NDArray[np.integer], labels: Any) -> Any:
+    """Codes, with `UNKNOWN` for null, as a column of the labels they stand for."""
+    return pd.Categorical.from_codes(codes, pd.Index(labels, dtype="str"))
 
 
 def moments(seconds: Floats) -> Any:
@@ -213,7 +223,7 @@ def _typed(name: str, values: Any) -> Any:
     labels = pd.Categorical(values)
     # One type of category, so that any two traces can be joined.
     if labels.categories.dtype != "str":
-        labels = labels.rename_categories(labels.categories.astype("str"))
+        labels = categories(labels.codes, labels.categories.astype("str"))
     return labels
 
 

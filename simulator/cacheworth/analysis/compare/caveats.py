@@ -41,7 +41,8 @@ class Coverage:
         self, baseline: Ranked, recorded: Decimal | None, currency: str
     ) -> tuple[list[str], list[str]]:
         """What goes before the advice, and what goes after."""
-        opening, closing = [], []
+        opening: list[str] = []
+        closing: list[str] = []
         if self.rounds:
             rounds = f"{self.rounds:,} round{'s' * (self.rounds > 1)}"
             text = f"{percent(self.share)} of the tokens ({rounds}) are left out: {self.cause}."

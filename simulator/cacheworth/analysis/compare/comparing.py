@@ -56,7 +56,7 @@ def compare(
         contest.compare_on(compared)
     own = scenario_policy(chosen)
     for contest in contests:
-        estimates, advice = contest.run(list(dict.fromkeys(asked)), own and str(own))
+        estimates, advice = contest.run(list(dict.fromkeys(asked)), str(own) if own else None)
         results.append((contest, estimates, advice))
     ranker = _Ranker(today, _span(given, compared))
     rows = [ranker.row(contest, each) for contest, estimates, _ in results for each in estimates]

@@ -8,7 +8,7 @@ import numpy as np
 
 from cacheworth.analysis.replay import Caches, Doubt, Simulation
 from cacheworth.analysis.replay.beliefs import Uncertain
-from cacheworth.model.arrays import Bools, Floats, Ints
+from cacheworth.model.arrays import Bools, Floats, Ints, sums_by
 from cacheworth.model.notes import Assumption
 
 COMPONENTS: Final = {
@@ -115,4 +115,4 @@ class Estimator:
 
     def by_group(self, run: Simulation, column: str = "total_cost") -> Floats:
         costs = run.per_round(np.nan_to_num(run.costs[column].floats)) * self.compared
-        return np.bincount(self._group_of, costs, self._groups)
+        return sums_by(self._group_of, costs, self._groups)

@@ -137,11 +137,12 @@ class UsageBeliefs:
         thread = inference.counts.thread
         grew = np.bincount(thread, inference.grew)
         shrank = np.bincount(thread, inference.previous != UNKNOWN) - grew
-        return np.clip(1 - shrank / np.maximum(grew, 1), 0, 1)[thread]
+        shares: Floats = np.clip(1 - shrank / np.maximum(grew, 1), 0, 1)
+        return shares[thread]
 
     def _own_intact_share(self) -> float:
         seen = self._inference.witnessed & self._inference.grew
-        return 1 - (seen & self._inference.broken).sum() / max(int(seen.sum()), 1)
+        return 1 - int((seen & self._inference.broken).sum()) / max(int(seen.sum()), 1)
 
     def _per_client(self, name: str, otherwise: float) -> Floats:
         values = [getattr(client, name) for client in self._clients]

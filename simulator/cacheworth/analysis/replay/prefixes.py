@@ -15,6 +15,7 @@ from cacheworth.engine.values import NO_NODE, Int32s, Rounds, Tree
 from cacheworth.model.arrays import UNKNOWN, Bools, Floats, Ints
 from cacheworth.model.notes import Assumption
 from cacheworth.model.prompts import Flag, Level
+from cacheworth.model.trace import numbered
 
 if TYPE_CHECKING:
     from cacheworth.analysis.replay.subject import Subject
@@ -161,7 +162,8 @@ class CountedPrefixes:
         rounds.grace[self.rounds] = self._per_client("grace") * unseen
 
     def _per_client(self, name: str) -> Floats:
-        return np.array([*(getattr(client, name) for client in self.clients), 0.0])[self.client_of]
+        values: Floats = np.array([*(getattr(client, name) for client in self.clients), 0.0])
+        return values[self.client_of]
 
     def _families(self, subject: Subject, thread: Ints) -> Ints:
         """Conversations of one app and agent share a prefix; each stays where it began."""
@@ -169,7 +171,7 @@ class CountedPrefixes:
         of_thread = np.zeros(thread.max(initial=-1) + 1, np.int64)
         of_thread[thread[::-1]] = family[::-1]
         resource = subject.group("cache_resource")[self.rounds]
-        return pd.factorize(of_thread[thread] * (resource.max(initial=0) + 1) + resource)[0]
+        return numbered(of_thread[thread] * (resource.max(initial=0) + 1) + resource)
 
     def _stated_previous(self, subject: Subject) -> Ints:
         frame, rows = subject.trace.frame, subject.rows[self.rounds]

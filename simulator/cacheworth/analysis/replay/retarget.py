@@ -3,13 +3,12 @@
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from cacheworth.analysis.replay.routes import Route
 from cacheworth.model.arrays import UNKNOWN, Floats, Ints
 from cacheworth.model.notes import Assumption
 from cacheworth.model.prompts import Prompts
-from cacheworth.model.trace import Trace, nullable
+from cacheworth.model.trace import Trace, categories, nullable
 from cacheworth.model.usage import UsageColumns
 
 
@@ -33,7 +32,7 @@ def retarget(
     cleared = {name: trace.frame[name].mask(moved) for name in billing if name in trace.frame}
     codes, names = trace.labels("model")
     names = list(dict.fromkeys([*names, target.name]))
-    models = pd.Categorical.from_codes(np.where(moved, names.index(target.name), codes), names)
+    models = categories(np.where(moved, names.index(target.name), codes), names)
     shown = " to ".join(dict.fromkeys(f"{value:.3g}" for value in (min(ratios), max(ratios))))
     source = "given" if ratio else "the tokenizers' ratio where the table has both, else 1"
     notes = (

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Final
 
-from cacheworth.adapters import Adapter, adapter_for
+from cacheworth.adapters import Adapter, adapter_for, adapter_of_model
 from cacheworth.catalog import CacheRules, Catalog, Model
 from cacheworth.catalog.rules import IntervalRules, MarkRules
 from cacheworth.model.arrays import Ints
@@ -35,7 +35,7 @@ class Route:
         assumed = not (rules.marks or rules.interval or rules.resource)
         if assumed:
             model = replace(model, cache=_rules_implied_by_rates(model))
-        return cls(name, model, adapter_for(api or model.api), assumed)
+        return cls(name, model, adapter_for(api) if api else adapter_of_model(model), assumed)
 
     @property
     def cache(self) -> CacheRules:

@@ -15,7 +15,7 @@ from cacheworth.engine.resources import ResourceOutcome
 from cacheworth.engine.values import Outcome
 from cacheworth.model.adjustments import NOTHING_CACHED, format_adjustments, nothing_was_cached
 from cacheworth.model.arrays import UNKNOWN, Bools, Ints
-from cacheworth.model.trace import Trace, moments, nullable
+from cacheworth.model.trace import Trace, categories, moments, nullable
 from cacheworth.model.usage import UsageColumns
 
 STATUSES: Final = ("disabled", "below_minimum", "created", "reused", "missed")
@@ -67,7 +67,8 @@ class SimulatedRows:
             )
             adjusted[subject.rows[each.rounds]] = np.where(in_vain[each.rounds], vain, plain)
         own = self._own.assign(
-            cache_status=_labels(status, STATUSES), adjustments=_labels(adjusted, list(texts)[1:])
+            cache_status=categories(status, STATUSES),
+            adjustments=categories(adjusted, list(texts)[1:]),
         )
         return self._assembled(own, labelled=True)
 
@@ -84,7 +85,7 @@ class SimulatedRows:
             if each.changes_thinking or figure is not None:
                 output[:], reasoning[:] = UNKNOWN if figure is None else figure, UNKNOWN
             cache = [column[calls[rounds]].astype(np.int64) for column in out[:3]]
-            simulated = UsageColumns(usage.input_tokens[rows], *cache, output, reasoning)
+            simulated = UsageColumns._make([usage.input_tokens[rows], *cache, output, reasoning])
             reported = each.route.adapter.usage_map.round_trip(simulated)
             for column, values in zip(usage[1:], reported[1:], strict=True):
                 column[rows] = values
@@ -105,7 +106,7 @@ class SimulatedRows:
     def _keeps_recorded_resource(self) -> Bools:
         """A log's cache resources are part of its policy, so `as-recorded` leaves them be."""
         subject = self._subject
-        uses = subject.trace.labels("cache_resource")[0] != UNKNOWN
+        uses: Bools = subject.trace.labels("cache_resource")[0] != UNKNOWN
         uses |= ~np.isnan(subject.trace.seconds("storage_seconds"))
         if not uses.any():
             return uses
@@ -142,15 +143,17 @@ class SimulatedRows:
         output = (traffic.mode[calls] != Mode.MARKS).astype(np.int64)
         counts = (traffic.rounds.tokens[calls], *(column[calls] for column in out[:3]))
         cache = [np.where(b == UNKNOWN, UNKNOWN, a) for a, b in zip(counts, like, strict=False)]
-        usage = UsageColumns(*(c.astype(np.int64) for c in cache), output, np.zeros_like(output))
+        usage = UsageColumns._make(c.astype(np.int64) for c in [*cache, output, output * 0])
         frame = copies.frame.drop(columns=[*_NOT_COPIED, "first_token_at"], errors="ignore")
         calls_made = Trace(frame).with_usage(usage)
         if labelled:
             calls_made = calls_made.assign(
-                cache_status=_labels(statuses(self._outcome, self._traffic.mode)[calls], STATUSES)
+                cache_status=categories(
+                    statuses(self._outcome, self._traffic.mode)[calls], STATUSES
+                )
             )
         start = moments(traffic.rounds.start[calls])
-        return calls_made.assign(kind=_labels(self._kind[calls], KINDS), timestamp=start)
+        return calls_made.assign(kind=categories(self._kind[calls], KINDS), timestamp=start)
 
 
 def statuses(outcome: Outcome, mode: NDArray[np.int8]) -> Ints:
@@ -182,11 +185,7 @@ def _attempt_rows(copies: Trace, attempts: ResourceOutcome) -> Trace:
         "free": attempts.free,
         "storage_seconds": pd.array(attempts.storage_seconds, "Float64"),
         "cache_status": attempts.cache_status,
-        "error_code": pd.array(attempts.error_code, "str"),
+        "error_code": pd.Series(attempts.error_code).astype("str").array,
         "http_status": nullable(attempts.http_status),
     }
     return copies.with_usage(counted).assign(**columns)
-
-
-def _labels(codes: Ints, names: Any) -> pd.Categorical:
-    return pd.Categorical.from_codes(codes, pd.Index(names, dtype="str"))

@@ -15,7 +15,7 @@ from cacheworth.analysis.replay.schedule import Mode, Schedule
 from cacheworth.analysis.replay.upkeep import CALL, upkeep_calls, with_calls
 from cacheworth.engine.values import Marks, Rounds
 from cacheworth.model.adjustments import NOTHING_CACHED
-from cacheworth.model.arrays import Bools, Floats
+from cacheworth.model.arrays import Bools, Floats, sums_by
 from cacheworth.model.notes import Assumption
 from cacheworth.model.policy import Policy, PolicySet
 
@@ -78,7 +78,7 @@ class Simulation:
     def per_round(self, amounts: Floats) -> Floats:
         """Amounts for the ledger's rows, added up by the trace's round that each one serves."""
         origin = self.rows.origin
-        return amounts if origin is None else np.bincount(origin, amounts, len(self.subject.trace))
+        return amounts if origin is None else sums_by(origin, amounts, len(self.subject.trace))
 
     @property
     def assumes_creation_charge(self) -> bool:

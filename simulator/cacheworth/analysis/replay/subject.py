@@ -33,7 +33,7 @@ from cacheworth.model.arrays import UNKNOWN, Bools, Floats, Ints, members
 from cacheworth.model.errors import InputError
 from cacheworth.model.notes import Assumption
 from cacheworth.model.scenario import Scenario
-from cacheworth.model.trace import Trace, nullable
+from cacheworth.model.trace import Trace, nullable, numbered
 from cacheworth.model.usage import UsageColumns
 
 LONGEST_PROMPT: Final = NO_LIMIT // 2
@@ -109,7 +109,7 @@ class Subject:
     def group(self, *columns: str) -> Ints:
         """Number the rounds by their cache and, within it, their values of some columns."""
         within = self.logged.groups("scope", *columns)[0][self.rows]
-        return pd.factorize(within * len(self.routes) + self.cache_of)[0]
+        return numbered(within * len(self.routes) + self.cache_of)
 
     @cached_property
     def cells(self) -> list[tuple[Route, str | None, Ints]]:

@@ -17,7 +17,7 @@ def start_times(trace: Trace) -> Floats:
     """An undated round follows the one before it at once."""
     start = trace.seconds()
     if np.isnan(start).any():
-        return pd.Series(start).ffill().bfill().fillna(0).to_numpy(np.float64, copy=True)
+        return np.array(pd.Series(start).ffill().bfill().fillna(0), np.float64)
     return start
 
 

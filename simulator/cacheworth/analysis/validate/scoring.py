@@ -75,8 +75,8 @@ def _has_counters(seen: Subject) -> Bools:
     trace, reports = seen.trace, np.zeros(len(seen.trace), np.bool_)
     counted = seen.all_usage.cached_input_tokens[seen.rows] != UNKNOWN
     reports[seen.rows] = counted | (seen.recorded.read != UNKNOWN)
-    on_resource = trace.labels("cache_resource")[0] != UNKNOWN
-    return reports & ~on_resource & trace.column("passes").isna().to_numpy()
+    on_resource: Bools = trace.labels("cache_resource")[0] != UNKNOWN
+    return reports & ~on_resource & trace.column("passes").isna().to_numpy(np.bool_)
 
 
 def _input_cost(costs: Costs) -> Amounts:

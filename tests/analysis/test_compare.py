@@ -1,0 +1,167 @@
+import json
+from decimal import Decimal
+
+import pandas as pd
+import pytest
+
+import cacheworth as cw
+from tests.builders import SONNET, at, chat_counts, counts, prompt, segment, trace
+
+
+def totals(result):
+    return {row.policy: row.total_cost for row in result.scenarios}
+
+
+def millionths(*terms):
+    return sum(tokens * Decimal(rate) for tokens, rate in terms) / 10**6
+
+
+def test_a_busy_conversation_should_be_cached(tmp_path):
+    result = cw.compare(trace(tmp_path, [counts(60 * n, 10_000 + 1000 * n) for n in range(4)]))
+    assert totals(result) == {
+        "5m": millionths((13_000, "3.75"), (33_000, "0.3")),
+        "1h": millionths((13_000, "6"), (33_000, "0.3")),
+        "as-recorded": millionths((46_000, "3")),
+        "none": millionths((46_000, "3")),
+    }
+    assert result.scenarios[0].saving == totals(result)["none"] - totals(result)["5m"]
+    assert result.verdict.startswith("Turn on caching with the 5m TTL and save $0.079")
+    assert result.recorded_cost == result.cost_without_caching == Decimal("0.138")
+
+
+@pytest.mark.parametrize(
+    ("times", "tokens", "why"),
+    [
+        ([0, 7200, 14400], 5000, "expire before reuse"),
+        ([0, 10, 20], 500, "below the minimum of 1,024"),
+        ([0, 0, 0], 5000, "start together"),
+    ],
+)
+def test_the_verdict_says_why_caching_does_not_pay(tmp_path, times, tokens, why):
+    result = cw.compare(trace(tmp_path, [prompt(s, segment("s", tokens)) for s in times]))
+    assert result.verdict.startswith("Keep caching off")
+    assert why in result.verdict
+
+
+def test_caching_that_is_never_read_should_be_turned_off():
+    result = cw.compare("sample:timestamp-bug")
+    assert result.verdict.startswith("Turn caching off")
+    assert result.scenarios[0].saving == millionths((24 * 3400, "0.75"))
+
+
+def test_keep_what_you_have(tmp_path):
+    lines = [counts(0, 0, 0, 9000), counts(60, 0, 9000, 500), counts(120, 0, 9500, 500)]
+    result = cw.compare(trace(tmp_path, lines))
+    assert result.verdict.startswith("Keep the 5m TTL")
+    assert result.scenarios[0].saving == 0
+
+
+def test_too_close_to_call_names_the_deciding_assumption(tmp_path):
+    # Two writes at 3.75 cost 7.5; one at 6 and a read 6.3, or 7.44 if a fifth had changed.
+    # The 30,000 new tokens cost 0.675 more at the long TTL, and the later reads cost the same.
+    lines = [counts(0, 0, 0, 100_000), counts(900, 0, 0, 130_000)]
+    lines += [counts(900 + 10 * n, 0, 130_000) for n in (1, 2)]
+    given = trace(tmp_path, lines)
+    result = cw.compare(given)
+    best = result.scenarios[0]
+    assert (best.policy, best.saving_low < 0 < best.saving) == ("1h", True)
+    assert "too close to call" in result.verdict
+    assert "prefix intact across an expiry" in result.verdict
+    assert cw.compare(given, intact_across_expiry=1).verdict.startswith("Switch to the 1h TTL")
+
+
+def test_unrelated_prompts_are_not_confidently_chained(tmp_path):
+    sizes = [9000, 9500, 9100, 9900, 9200, 9300, 9050, 9800] * 10
+    lines = [counts(20 * n, size, conversation=None) for n, size in enumerate(sizes)]
+    assert "too close to call" in cw.compare(trace(tmp_path, lines)).verdict
+
+
+def test_main_agent_and_subagents_are_answered_apart():
+    result = cw.compare("sample:claude-code")
+    assert [each.group.agent for each in result.advice] == ["main", "subagent"]
+    assert '"promptCacheTtl": "1h"' in result.verdict
+    assert any("list prices" in str(assumption) for assumption in result.assumptions)
+
+
+@pytest.mark.parametrize(("tokens", "opens"), [(1000, False), (50_000, True)])
+def test_unpriced_rounds_are_left_out_and_counted(tmp_path, tokens, opens):
+    lines = [counts(0, 10_000), counts(60, 10_000), chat_counts(0, tokens, 0, model="acme-1")]
+    result = cw.compare(trace(tmp_path, lines))
+    assert result.left_out_share == tokens / (tokens + 20_000)
+    assert totals(result)["none"] == Decimal("0.06")
+    assert "acme-1" in result.verdict
+    assert result.verdict.startswith("71% of the tokens") == opens
+
+
+def test_nothing_priced_is_an_error(tmp_path):
+    with pytest.raises(cw.InputError, match="acme-1"):
+        cw.compare(trace(tmp_path, [chat_counts(0, 5000, 0, model="acme-1")]))
+
+
+@pytest.mark.parametrize(
+    "sample", ["claude-code", "support-chat", "rag", "timestamp-bug", "gemini-docs"]
+)
+def test_scenarios_equal_simulate_and_ideal_bounds_them(sample):
+    given = cw.read(f"sample:{sample}")
+    result = cw.compare(given)
+    costs = [row.total_cost for row in result.scenarios]
+    assert costs == sorted(costs)
+    assert result.ideal.total_cost <= costs[0]
+    for row in result.scenarios:
+        assert cw.simulate(given, row.policy).totals()["total_cost"] == row.total_cost
+        assert row.saving_low <= row.saving <= row.saving_high
+
+
+def test_ideal_is_ranked_but_never_recommended():
+    result = cw.compare("sample:rag", ["ideal", "1h"])
+    assert list(totals(result)) == ["ideal", "1h"]
+    assert result.advice[0].policy == "1h"
+
+
+def test_several_models_each_under_their_own_mechanics(tmp_path):
+    given = trace(tmp_path, [counts(60 * n, 10_000 + 1000 * n) for n in range(4)])
+    result = cw.compare(given, model=[SONNET, "gpt-4o", "claude-opus-5"], token_ratio=None)
+    cost = {(row.model, row.policy): row.total_cost for row in result.scenarios}
+    assert cost["gpt-4o", "none"] == millionths((46_000, "2.5"))
+    assert cost["claude-opus-5", "none"] == millionths((59_800, "5"))  # 30% more tokens.
+    assert ("gpt-4o", "1h") not in cost
+    assert {"token ratio", "output"} <= {assumption.name for assumption in result.assumptions}
+    assert all(model in result.verdict for model in ("gpt-4o", "claude-opus-5"))
+
+
+def test_a_monthly_projection_states_its_span(tmp_path):
+    result = cw.compare(
+        trace(
+            tmp_path, [counts(86400 * n, 1_000_000) | {"model": "claude-opus-5"} for n in range(3)]
+        )
+    )
+    assert result.summary()["projection"] == {"span_days": 3, "monthly_cost": "150"}
+
+
+def test_rounds_without_output_are_compared_on_input(tmp_path):
+    line = {"model": SONNET, "timestamp": at(0), "segments": [segment("s", 2000)]}
+    given = trace(tmp_path, [line])
+    assert cw.simulate(given, "none").totals()["total_cost"] is None
+    assert totals(cw.compare(given))["none"] == Decimal("0.006")
+
+
+def test_a_change_of_thinking_makes_the_output_cost_unknown(tmp_path):
+    given, options = trace(tmp_path, [counts(0, 10_000), counts(9, 10_000)]), {"thinking": 8000}
+    assert cw.simulate(given, "5m", options=options).totals()["estimated_output_cost"] is None
+    with_figure = cw.simulate(given, "5m", options=options, output_tokens=1000)
+    assert with_figure.totals()["estimated_output_cost"] == Decimal("0.03")
+    best = cw.compare(given, options=options).scenarios[0]
+    assert (best.total_cost, best.saving) == (None, millionths((10_000, "1.95")))
+
+
+def test_adjustments_are_summarised(tmp_path):
+    result = cw.compare(trace(tmp_path, [counts(0, 5000), counts(9, 6000)]), "30m")
+    ((text, rounds),) = result.summary()["scenarios"][0]["adjustments"].items()
+    assert (text.startswith("Adjusted(prompt_cache)"), rounds) == (True, 2)
+
+
+def test_summary_and_frame_types():
+    result = cw.compare("sample:support-chat")
+    summary = json.loads(json.dumps(result.summary(), allow_nan=False))
+    assert Decimal(summary["scenarios"][0]["total_cost"]) == result.scenarios[0].total_cost
+    assert result.frame["total_cost"].dtype == pd.Float64Dtype()
