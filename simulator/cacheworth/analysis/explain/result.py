@@ -1,0 +1,168 @@
+"""The result of `explain`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import cached_property
+from typing import Any, Final, NamedTuple
+
+import pandas as pd
+
+from cacheworth.accounting import money_text
+from cacheworth.analysis.explain.causes import Cause
+from cacheworth.model.displayed import Displayed
+from cacheworth.model.notes import Assumption, Skipped
+from cacheworth.model.wording import amount, percent
+
+_CAUSES_IN_VERDICT: Final = 3
+_WORTH_A_MENTION: Final = 0.1
+_COLUMNS: Final = {
+    "cause": "string",
+    "rounds": "Int64",
+    "tokens": "Int64",
+    "cost": "Float64",
+    "share": "Float64",
+    "billed_cost": "Float64",
+    "detail": "string",
+}
+
+
+class RankedCause(NamedTuple):
+    cause: Cause
+    rounds: int
+    tokens: int
+    cost: Decimal
+    """Above the ideal cache's."""
+    share: float | None
+    """Of the gap."""
+    billed_cost: Decimal
+    """All that its tokens were billed."""
+    detail: str
+    quote: str | None = None
+
+
+class Fix(NamedTuple):
+    action: str
+    cause: Cause
+    saving: Decimal | None
+    """A replay without the fix, less one with it."""
+    policy: str | None = None
+    """The policy that was replayed; None for a change to the prompts."""
+
+
+@dataclass(frozen=True, repr=False)
+class Explanation(Displayed):
+    policy: str | None
+    """Whose replay is explained; None for the recorded bill."""
+    causes: list[RankedCause]
+    """Dearest first. Their costs add up to `gap`."""
+    fixes: list[Fix]
+    total_cost: Decimal
+    ideal_cost: Decimal
+    """With no TTL, minimum, lookback or delay, and had the changed prefixes held."""
+    gap: Decimal
+    ideal_policy_cost: Decimal | None
+    """The same cache on the prompts as they were sent: the `ideal` policy."""
+    currency: str
+    rounds: int
+    left_out: dict[str, int]
+    """The number of rounds that no figure covers, for each reason."""
+    assumptions: list[Assumption]
+    skipped: tuple[Skipped, ...]
+    config_hash: str
+    _misses: Callable[[], pd.DataFrame]
+
+    def __repr__(self) -> str:
+        return str(self)
+
+    @cached_property
+    def frame(self) -> pd.DataFrame:
+        """One row for each cause, dearest first."""
+        rows = [[_plain(value, float) for value in each[: len(_COLUMNS)]] for each in self.causes]
+        frame = pd.DataFrame(rows, columns=list(_COLUMNS)).astype(_COLUMNS)
+        quotes = [each.quote for each in self.causes]
+        return frame.assign(quote=pd.array(quotes, "string")) if any(quotes) else frame
+
+    @cached_property
+    def misses(self) -> pd.DataFrame:
+        """One row for each round and cause, in the trace's order."""
+        return self._misses()
+
+    @property
+    def verdict(self) -> str:
+        sentences = [self._gap_sentence(), *self._cause_sentences(), *self._fix_sentences()]
+        for reason, rounds in self.left_out.items():
+            sentences.append(f"Left out: {_rounds(rounds)} of {self.rounds:,} ({reason}).")
+        if damaged := sum(skip.damaged for skip in self.skipped):
+            sentences.append(f"Damaged records that were skipped: {damaged:,}.")
+        return " ".join(sentences)
+
+    def summary(self) -> dict[str, Any]:
+        """As JSON values: money is a decimal string, and unknown is None."""
+        return {
+            "verdict": self.verdict,
+            "policy": self.policy,
+            "total_cost": money_text(self.total_cost),
+            "ideal_cost": money_text(self.ideal_cost),
+            "gap": money_text(self.gap),
+            "ideal_policy_cost": money_text(self.ideal_policy_cost),
+            "currency": self.currency,
+            "causes": [_record(each) for each in self.causes],
+            "fixes": [_record(each) for each in self.fixes],
+            "rounds": self.rounds,
+            "rounds_left_out": sum(self.left_out.values()),
+            "left_out": self.left_out,
+            "assumptions": [str(assumption) for assumption in self.assumptions],
+            "skipped": [skip._asdict() for skip in self.skipped],
+            "config_hash": self.config_hash,
+        }
+
+    def _gap_sentence(self) -> str:
+        bill = "The recorded bill" if self.policy is None else f"The replay under {self.policy}"
+        opening = f"{bill} is {self._money(self.total_cost)}"
+        if self.gap <= 0:
+            return f"{opening}, and an ideal cache would cost no less."
+        share = percent(float(self.gap / self.total_cost))
+        return (
+            f"{opening}, of which {self._money(self.gap)} ({share}) is above what an ideal cache "
+            "would cost had no prefix changed."
+        )
+
+    def _cause_sentences(self) -> list[str]:
+        large = [each for each in self.causes if (each.share or 0) >= _WORTH_A_MENTION]
+        return [
+            f"{'Next' if rank else 'The largest cause'}: {each.cause}, {self._money(each.cost)} "
+            f"on {_rounds(each.rounds)} ({each.detail})."
+            for rank, each in enumerate((large or self.causes[: self.gap > 0])[:_CAUSES_IN_VERDICT])
+        ]
+
+    def _fix_sentences(self) -> list[str]:
+        mends = [fix for fix in self.fixes if fix.policy is None]
+        policies = [fix for fix in self.fixes if fix.policy is not None]
+        sentences = []
+        if saving := sum((fix.saving or 0 for fix in mends), Decimal()):
+            actions = [mends[0].action, *(f.action[0].lower() + f.action[1:] for f in mends[1:])]
+            sentences.append(f"{'; '.join(actions)}: a replay saves {self._money(saving)}.")
+        if policies:
+            best = max(policies, key=lambda fix: fix.saving or 0)
+            if best.saving and best.saving > saving:
+                sentences.append(f"{best.action}: a replay saves {self._money(best.saving)}.")
+        return sentences
+
+    def _money(self, value: Decimal) -> str:
+        return amount(value, self.currency)
+
+
+def _rounds(count: int) -> str:
+    return f"{count:,} round{'s' * (count != 1)}"
+
+
+def _plain(value: Any, as_money: Callable[[Decimal], Any]) -> Any:
+    if isinstance(value, Decimal):
+        return as_money(value)
+    return str(value) if isinstance(value, Cause) else value
+
+
+def _record(row: RankedCause | Fix) -> dict[str, Any]:
+    fields = {name: _plain(value, money_text) for name, value in row._asdict().items()}
+    return {name: value for name, value in fields.items() if value is not None or name != "quote"}
