@@ -95,7 +95,7 @@ def test_a_change_of_thinking_loses_the_messages_and_keeps_the_system(tmp_path):
 def test_a_users_model_gets_the_rules_that_its_rates_imply(tmp_path):
     prices = tmp_path / "prices.toml"
     prices.write_text(
-        '[[models.mine.prices]]\ninput = "2"\ncached_input = "0.5"\ncache_write = "3"\noutput = "0"\n'
+        "[[models.mine.prices]]\ninput = 2\ncached_input = 0.5\ncache_write = 3\noutput = 0\n"
     )
     (tmp_path / "plan.toml").write_text('prices = "prices.toml"\npolicy = "5m"\n')
     given = trace(tmp_path, [prompt(10 * n, segment("s", 2000), model="mine") for n in range(2)])

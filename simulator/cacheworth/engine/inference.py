@@ -78,7 +78,9 @@ class Inference:
         )
         # Only a cache with marks promises a hit, so only there is a low read evidence.
         shows_entry = (counts.cached_end != UNKNOWN) & (self.previous_end > 0)
-        lived = self.gap <= counts.ttl[self.previous]
+        lived = (self.gap <= counts.ttl[self.previous]) | _missed_longer_entry(
+            counts, self.previous
+        )
         self.witnessed = shows_entry & lived
         """The previous round's entry was alive, so the read measures what they have in common."""
         self.witnessed &= counts.start >= counts.ready[self.previous]
@@ -165,6 +167,18 @@ def _previous_rounds(counts: Counts) -> Ints:
     usable = (stated != UNKNOWN) & (stated < np.arange(len(stated)))
     usable &= counts.family[stated] == counts.family
     return np.where(usable, stated, round_before(counts.thread))
+
+
+def _missed_longer_entry(counts: Counts, previous: Ints) -> Bools:
+    """After a switch to a shorter TTL, rounds that failed to read what the longer one still held."""
+    switched = (previous != UNKNOWN) & (counts.ttl < counts.ttl[previous])
+    if not switched.any():
+        return switched
+    held = {"until": counts.start + counts.ttl[previous], "end": counts.cached_end[previous]}
+    last = pd.DataFrame(held).where(pd.Series(switched)).groupby(counts.thread).ffill()
+    return np.logical_and(
+        counts.start <= last["until"].to_numpy(), counts.read < last["end"].to_numpy()
+    )
 
 
 def _family_alive(counts: Counts) -> Bools:
