@@ -25,8 +25,10 @@ _MODULES: Final = {
     "Checks": "checks",
     "Comparison": "comparison",
     "Diff": "diff",
+    "Explanation": "explanation",
     "FanoutResult": "fanout",
     "Ledger": "ledger",
+    "Optimization": "optimization",
     "PriceSheet": "prices",
     "Validation": "validation",
 }

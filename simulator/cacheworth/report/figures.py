@@ -8,6 +8,7 @@ from typing import Final
 from cacheworth.model.wording import amount
 
 UNKNOWN: Final = "unknown"
+_NEGLIGIBLE: Final = 0.001
 
 Number = Decimal | float | None
 
@@ -28,10 +29,12 @@ class Money:
         return f"{sign}${digits}" if self._currency == "USD" else f"{sign}{digits} {self._currency}"
 
     def between(self, low: Number, high: Number) -> str:
-        """A range; nothing if its ends are unknown or the same to the places shown."""
+        """A range; nothing if its ends are unknown or as good as equal."""
         if low is None or high is None:
             return ""
-        ends = [self(round(end, self._places) + 0) for end in (low, high)]
+        if float(high) - float(low) < _NEGLIGIBLE * abs(float(high)):
+            return ""
+        ends = [self(round(float(end), self._places)) for end in (low, high)]
         return " to ".join(ends) if ends[0] != ends[1] else ""
 
 

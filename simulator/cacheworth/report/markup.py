@@ -17,6 +17,8 @@ from cacheworth.report.blocks import (
 )
 
 MOST_ROWS: Final = 200
+_UNBROKEN: Final = 32
+"""Text in a cell wraps only if it is longer."""
 
 # Colours are inherited or translucent, so that light and dark notebook themes both work.
 STYLE: Final = (
@@ -30,9 +32,8 @@ STYLE: Final = (
     ".cacheworth th,.cacheworth td{padding:.3em .7em;text-align:left;vertical-align:top;"
     "border-bottom:1px solid #8884}"
     ".cacheworth th{vertical-align:bottom;overflow-wrap:normal}"
-    ".cacheworth td{min-width:7em;white-space:pre-wrap}"
+    ".cacheworth td{white-space:pre}.cacheworth td.long{min-width:14em;white-space:normal}"
     ".cacheworth .figure{text-align:right;font-variant-numeric:tabular-nums}"
-    ".cacheworth td.figure{min-width:0;white-space:nowrap}"
     ".cacheworth .strong{font-weight:600}"
     ".cacheworth ul{margin:.3em 0;padding-left:1.3em}"
 )
@@ -82,5 +83,5 @@ def _table(table: Table) -> str:
 
 
 def _cell(tag: str, column: Column, value: str) -> str:
-    kind = ' class="figure"' if column.figures else ""
-    return f"<{tag}{kind}>{text(value, LONGEST_NAME)}</{tag}>"
+    name = "figure" if column.figures else "long" if len(value) > _UNBROKEN else "name"
+    return f'<{tag} class="{name}">{text(value, LONGEST_NAME)}</{tag}>'

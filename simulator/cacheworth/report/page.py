@@ -14,12 +14,16 @@ from matplotlib.figure import Figure
 
 from cacheworth.accounting.rates import Rates, Tariff
 from cacheworth.analysis.compare import Comparison
+from cacheworth.analysis.explain import explain
 from cacheworth.model.arrays import UNKNOWN
-from cacheworth.report.blocks import Verdict
+from cacheworth.model.errors import InputError
+from cacheworth.report.blocks import Paragraph, Verdict
 from cacheworth.report.figures import counted
 from cacheworth.report.markup import STYLE, render_blocks, text
 from cacheworth.report.plots import comparison as plots
 from cacheworth.report.plots.canvas import FIGURE_INCHES, fitting_height
+from cacheworth.report.plots.explanation import causes
+from cacheworth.report.views import explanation
 from cacheworth.report.views.comparison import caveats, findings
 from cacheworth.report.views.prices import prices_used
 
@@ -43,6 +47,7 @@ def page(result: Comparison) -> str:
     figures = [_image(partial(draw, result)) for draw in drawn]
     sections = {
         "Policies": render_blocks(findings(result)) + _gallery(figures),
+        "Why the cache missed": _misses(result),
         "What the figures rest on": render_blocks(caveats(result), fold=False),
         "Prices": render_blocks(prices_used(_tariffs(result))),
     }
@@ -82,6 +87,20 @@ def _about(result: Comparison) -> str:
         )
     return (
         f"{', '.join(parts)}. Replayed by cacheworth, configuration {result.scenario.config_hash}."
+    )
+
+
+def _misses(result: Comparison) -> str:
+    """Of what is done today."""
+    today = result.baseline.caches.subject.scenario.model_copy(update={"policy": None})
+    try:
+        explained = explain(result.trace, scenario=today)
+    except InputError as error:
+        return render_blocks([Paragraph(f"The causes are unknown: {error}.")])
+    return (
+        render_blocks([Paragraph(explained.verdict)])
+        + _gallery([_image(partial(causes, explained))])
+        + render_blocks(explanation.findings(explained))
     )
 
 

@@ -35,6 +35,7 @@ COMPONENT_STYLES: Final = {
 }
 
 FIGURE_INCHES: Final = (6.4, 3.8)
+_MARGIN_INCHES: Final = 1.5
 _LABEL_WIDTH: Final = 28
 _LEGEND_WIDTH: Final = 80
 """In characters."""
@@ -132,5 +133,8 @@ def name_rows(ax: Axes, names: Sequence[str], values: Sequence[str]) -> None:
 def fitting_height(ax: Axes) -> float:
     """Inches that give each named row room for its label."""
     names = [label.get_text() for label in ax.get_yticklabels()] if ax.yaxis_inverted() else []
-    lines = max((name.count("\n") + 1 for name in names), default=0)
-    return max(FIGURE_INCHES[1], 1.6 + len(names) * (0.1 + 0.16 * lines))
+    if not names:
+        return FIGURE_INCHES[1]
+    lines = max(name.count("\n") + 1 for name in names)
+    roomy = min(_MARGIN_INCHES + 0.55 * len(names), FIGURE_INCHES[1])
+    return max(roomy, _MARGIN_INCHES + len(names) * (0.08 + 0.15 * lines))

@@ -13,26 +13,25 @@ from cacheworth.model.errors import InputError
 from cacheworth.model.policy import PolicySet
 from cacheworth.report.figures import counted
 from cacheworth.report.plots import ledger
-from cacheworth.report.plots.bars import Bar, cost_bars
+from cacheworth.report.plots.bars import Bar, cost_bars, scale_limit
 from cacheworth.report.plots.canvas import BLACK, dress, legend, say
 from cacheworth.report.plots.gaps import idle_gaps
 from cacheworth.report.plots.time_axis import TimeAxis
 from cacheworth.report.views.comparison import is_today, scenario_label
 
 MOST_LINES: Final = 4
-_OUT_OF_SCALE: Final = 2.5
 
 
 def costs(result: Comparison, ax: Axes) -> None:
     bars = [
         Bar(
             scenario_label(result, row),
-            row.estimate.components,
             row.total_cost,
             row.total_cost_low,
             row.total_cost_high,
+            row.estimate.components,
         )
-        for row in with_today(result, result.scenarios)
+        for row in _with_today(result, result.scenarios)
     ]
     cost_bars(ax, _titled("Cost by policy", result), bars, result.currency, _scale(result))
     if result.ideal.total_cost is not None:
@@ -43,7 +42,7 @@ def costs(result: Comparison, ax: Axes) -> None:
 
 def cumulative(result: Comparison, ax: Axes, policies: Sequence[str] | None = None) -> None:
     """Today beside `policies`, or beside the cheapest few that cost something else."""
-    rows = [r for r in with_today(result, _rivals(result, policies)) if r.total_cost is not None]
+    rows = [r for r in _with_today(result, _rivals(result, policies)) if r.total_cost is not None]
     lines = {scenario_label(result, row): _per_round(row) for row in rows}
     _running(result, ax, "cost", lines, "The totals are unknown.")
 
@@ -69,7 +68,7 @@ def gaps(result: Comparison, ax: Axes) -> None:
     idle_gaps(ax, result.scenarios[0].caches.subject, tried)
 
 
-def with_today(result: Comparison, rows: Sequence[Ranked]) -> list[Ranked]:
+def _with_today(result: Comparison, rows: Sequence[Ranked]) -> list[Ranked]:
     return [*rows] if any(is_today(result, row) for row in rows) else [*rows, result.baseline]
 
 
@@ -97,12 +96,10 @@ def _rivals(result: Comparison, policies: Sequence[str] | None) -> list[Ranked]:
 
 
 def _scale(result: Comparison) -> float:
-    """Where to cut off `none`, if it would dwarf the differences between real contenders."""
-    rows = with_today(result, result.scenarios)
+    rows = _with_today(result, result.scenarios)
     rest = [row for row in rows if row.policy != "none" or is_today(result, row)]
-    dearest, of_rest = (max(float(r.total_cost_high or 0) for r in part) for part in (rows, rest))
-    dwarfs = len(rest) > 1 and 0 < of_rest * _OUT_OF_SCALE < dearest
-    return 1.3 * of_rest if dwarfs else np.inf
+    dearest = max(row.total_cost or 0 for row in rows)
+    return scale_limit([row.total_cost_high for row in rest], dearest)
 
 
 def _named(result: Comparison, policy: str) -> list[Ranked]:

@@ -27,7 +27,8 @@ def calls(result: FanoutResult, ax: Axes) -> None:
         order = np.argsort(way.ledger.trace.seconds(), kind="stable")
         is_call = ~way.ledger.trace.equals("kind", "warm-up")[order]
         served = np.minimum(is_call.cumsum() - is_call, size - 1)
-        lines[way.name] = np.bincount(served, way.ledger.costs["total_cost"].floats[order], size)
+        paid = way.ledger.costs["total_cost"].floats[order]
+        lines[way.name] = np.bincount(served, paid, size).astype(np.float64)
     axis = TimeAxis(np.full(size, np.nan), LINE_BINS)
     running_costs(ax, axis, lines, result.currency)
     axis.mark(ax)

@@ -122,7 +122,8 @@ def _mean_held(axis: TimeAxis, start: Floats, seconds: Floats, tokens: Floats) -
     order = np.argsort(moments)
     moments, held = moments[order], changes[order].cumsum()
     token_seconds = np.append(0, (held[:-1] * np.diff(moments)).cumsum())
-    return np.diff(np.interp(axis.bounds, moments, token_seconds)) / axis.step
+    in_bins: Floats = np.diff(np.interp(axis.bounds, moments, token_seconds))
+    return in_bins / axis.step
 
 
 def _hatch_unpriced(ax: Axes, axis: TimeAxis, ledger: "Ledger") -> None:

@@ -1,5 +1,6 @@
 """`compare`: the verdict, the ranking, and what to measure it against."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from cacheworth.model.wording import percent
@@ -9,6 +10,7 @@ from cacheworth.report.views.remarks import assumed, by_policy, skipped_input
 
 if TYPE_CHECKING:
     from cacheworth.analysis.compare.result import Comparison, Ranked
+    from cacheworth.analysis.optimize.result import Tested
 
 
 def view(result: "Comparison") -> View:
@@ -48,23 +50,29 @@ def scenario_label(result: "Comparison", row: "Ranked") -> str:
     return policy_label(result, row) + (f" on {row.model}" if named else "")
 
 
+def saving_columns(
+    rows: Sequence["Ranked | Tested"], today: Sequence[bool], money: Money
+) -> list[Column]:
+    """Blank on the rows that are `today`, against which the others save."""
+    cells = {
+        "Saving": [money(row.saving) for row in rows],
+        "%": [percent(row.saving_share) for row in rows],
+        "Range of saving": [money.between(row.saving_low, row.saving_high) for row in rows],
+    }
+    return [
+        Column(header, ["" if same else cell for same, cell in zip(today, column, strict=True)])
+        for header, column in cells.items()
+    ]
+
+
 def _ranking(result: "Comparison", money: Money) -> Table:
     rows = result.scenarios
     keys = [labels("Policy", [policy_label(result, row) for row in rows])]
     if changes_model(result):
         keys.insert(0, labels("Model", [row.model or "as recorded" for row in rows]))
-    today = [is_today(result, row) for row in rows]
-
-    def against_today(header: str, cells: list[str]) -> Column:
-        return Column(header, ["" if same else c for same, c in zip(today, cells, strict=True)])
-
     columns = [
         Column("Cost", [money(row.total_cost) for row in rows]),
-        against_today("Saving", [money(row.saving) for row in rows]),
-        against_today("%", [percent(row.saving_share) for row in rows]),
-        against_today(
-            "Range of saving", [money.between(r.saving_low, r.saving_high) for r in rows]
-        ),
+        *saving_columns(rows, [is_today(result, row) for row in rows], money),
     ]
     title = f"Cheapest first, over {counted(int(result.compared.sum()), 'round')}"
     return Table(title, keys + columns, strong=[0], keys=len(keys))

@@ -9,7 +9,7 @@ from cacheworth.catalog.price import LABELS, TOKEN_RATES
 from cacheworth.model.duration import format_duration
 from cacheworth.model.wording import listed
 from cacheworth.report.blocks import Column, Notes, Paragraph, Table, Verdict, View, facts, labels
-from cacheworth.report.figures import UNKNOWN, counted
+from cacheworth.report.figures import counted
 
 if TYPE_CHECKING:
     from cacheworth.accounting.rates import Tariff
@@ -38,7 +38,9 @@ def view(sheet: "PriceSheet") -> View:
     model, entries = sheet.model, in_force(sheet)
     others = len(model.prices) - len(entries)
     mechanisms = [(title, getattr(model.cache, name)) for name, title in _MECHANISMS.items()]
-    rules = [facts(title, _settings(each, unknown=True)) for title, each in mechanisms if each]
+    rules: View = [
+        facts(title, _settings(each, unknown=True)) for title, each in mechanisms if each
+    ]
     elsewhen = f"Other dates have {counted(others, 'more rate set')}; see --prices-at or --json."
     return [
         Verdict(_headline(sheet, entries)),
@@ -53,7 +55,9 @@ def view(sheet: "PriceSheet") -> View:
 def prices_used(tariffs: Sequence["Tariff"]) -> View:
     """The entries that priced some rounds, with their sources."""
     used = {
-        (t.model.id, t.model.provider, t.price): t.model for t in tariffs if t.model and t.price
+        (t.model.id, t.model.provider, t.price): t.model
+        for t in sorted(tariffs, key=lambda t: t.model.id if t.model else "")
+        if t.model and t.price
     }
     models, entries = list(used.values()), [price for _, _, price in used]
     keys = [
@@ -122,7 +126,7 @@ def _aligned(rates: list[Decimal | None]) -> list[str]:
     """Every digit of each rate, padded to the same number of places."""
     exponents = [int(rate.normalize().as_tuple().exponent) for rate in rates if rate is not None]
     places = max(2, -min(exponents, default=0))
-    return [UNKNOWN if rate is None else f"{rate:,.{places}f}" for rate in rates]
+    return ["unlisted" if rate is None else f"{rate:,.{places}f}" for rate in rates]
 
 
 def _settings(rules: "Written", *, unknown: bool) -> list[tuple[str, str]]:
