@@ -33,9 +33,10 @@ ALL_COUNTS = [call.counts for call in CALLS]
         LINES.encode("utf-16"),
         LINES.replace("\n", "\r\n\r\n").encode(),
         LINES.rstrip().encode(),
+        f"# Monday\n{LINES}".replace("}\n", "},\n").encode(),
         LINES.replace('"usage"', '"score": NaN, "usage"').encode(),
     ],
-    ids=["gzip", "bom", "utf-16", "crlf", "unterminated", "nan"],
+    ids=["gzip", "bom", "utf-16", "crlf", "unterminated", "comment and commas", "nan"],
 )
 def test_a_file_reads_the_same_however_it_was_saved(tmp_path, data):
     (tmp_path / "log").write_bytes(data)

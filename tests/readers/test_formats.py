@@ -197,7 +197,7 @@ def test_accounting_cases_give_their_token_counts(shared, tmp_path):
 @pytest.mark.parametrize(
     ("folder", "calls"),
     [
-        ("usage/pi", 471),
+        ("usage/pi", 471 + 13),
         ("usage/gemini-cli", 13),
         ("usage/litellm", 6),
         ("usage/batch", 4),
@@ -208,6 +208,7 @@ def test_accounting_cases_give_their_token_counts(shared, tmp_path):
     ],
 )
 def test_public_traces_give_the_calls_their_notes_list(shared, folder, calls):
+    # The notes leave out pi's 13 failed calls without tokens.
     trace = read(shared / "traces" / folder)
     assert (len(trace), trace.skipped) == (calls, ())
 
@@ -228,3 +229,13 @@ def test_gemini_chunks_add_up_and_whole_responses_stay_apart(tmp_path):
     records = [chunk(50, 1), chunk(50, 8, finishReason="STOP"), chunk(50, 3), chunk(70, 4)]
     trace = read(write(tmp_path / "log", *records))
     assert rows(trace, "input_tokens", "output_tokens") == [(50, 8), (50, 3), (70, 4)]
+
+
+@pytest.mark.parametrize("lines", [1, 20])
+def test_a_line_s_own_tier_outranks_that_in_its_usage(tmp_path, lines):
+    line = logs.native(
+        FIRST, service_tier="batch", usage=FIRST.usage | {"service_tier": "standard"}
+    )
+    assert (
+        values(read(write(tmp_path / "log", *[line] * lines)), "service_tier") == ["batch"] * lines
+    )

@@ -28,7 +28,8 @@ _RECORDS_TO_RECOGNISE = 1000
 _UNKNOWN_RECORD = "not a record of any known format"
 _ENVELOPES = ("data", "requests", "responses", "results", "records", "rounds", "logs", "items")
 _JSON_LINES = re.compile(rb"\s*(?:[^\n]*\n\s*){0,4}?(?:\{|data: ?\{)")
-_STREAM_FRAMING = (b"event:", b"data: [DONE]", b"id:", b":")
+_NO_RECORD = (b"event:", b"data: [DONE]", b"id:", b":", b"#", b"//", b"```")
+"""How an event stream's framing and people's comments begin."""
 
 
 class Piece(NamedTuple):
@@ -121,10 +122,10 @@ class FileScan:
         if len(data) > MAX_LINE_BYTES and not self.is_document:
             limit = f"{MAX_LINE_BYTES >> 20} MiB"
             raise LimitError(f"line {self.log.line} is longer than the limit of {limit}")
-        if data.isspace() or data.startswith(_STREAM_FRAMING):
+        if data.isspace() or data.startswith(_NO_RECORD):
             self._count_blank()
             return
-        data = data.removeprefix(b"data:")
+        data = data.removeprefix(b"data:").rstrip(b", \r\n")
         try:
             value = decode(data, ANY)
         except InputError as error:

@@ -38,8 +38,7 @@ def read_usage_objects(rounds: list[Round], skipped: list[Skipped]) -> list[Roun
             continue
         for call in alike:
             try:
-                for name, value in _columns(call.api, decode(call.usage, ANY)).items():
-                    setattr(call, name, value)
+                _fill([call], _columns(call.api, decode(call.usage, ANY)))
             except InputError as error:
                 skipped.append(Skipped(call.source_file or "", call.source_line, str(error)))
                 faulty.add(id(call))
@@ -79,9 +78,16 @@ def _read_together(alike: list[Round]) -> bool:
         return False
     for name, column in columns.items():
         deque(map(setattr, alike, repeat(name), column.tolist()), maxlen=0)
-    for name, value in labels.items():
-        deque(map(setattr, alike, repeat(name), repeat(value)), maxlen=0)
+    _fill(alike, labels)
     return True
+
+
+def _fill(calls: list[Round], columns: dict[str, Any]) -> None:
+    """What a record states beside its usage stands, apart from its spelling of the API."""
+    for name, value in columns.items():
+        for call in calls:
+            if name == "api" or getattr(call, name) is None:
+                setattr(call, name, value)
 
 
 def _is_fixed_by_shape(value: Any) -> bool:

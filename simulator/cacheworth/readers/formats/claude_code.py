@@ -104,7 +104,7 @@ class ClaudeCode(Reader[Line]):
 
     def owns(self, record: Line) -> bool:
         if record.type == "assistant":
-            return record.uuid is not None and record.message is not None
+            return record.uuid is not None
         return record.session_id is not None or record.type in _BOOKKEEPING
 
     def take(self, record: Line) -> None:

@@ -6,6 +6,7 @@ from msgspec import Struct, structs
 
 from cacheworth.adapters import adapter_for
 from cacheworth.adapters.shapes import GENERIC
+from cacheworth.model.errors import InputError
 from cacheworth.readers.limits import Count
 from cacheworth.readers.log import Json, Log, Reader
 from cacheworth.readers.rounds import ZERO_USAGE, Cost, Round, cost_text, derived_id, total
@@ -92,6 +93,8 @@ class Pi(Reader[Entry]):
             self._session, trail = record, Trail()
         elif record.type == "compaction":
             trail.compacted = True
+        elif record.type == "message" and record.message is None:
+            raise InputError("a message entry has no message")
         elif record.message and record.message.role == "assistant":
             trail = self._reply(record, record.message, trail)
         elif record.message:
