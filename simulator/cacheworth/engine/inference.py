@@ -78,13 +78,12 @@ class Inference:
         )
         # Only a cache with marks promises a hit, so only there is a low read evidence.
         shows_entry = (counts.cached_end != UNKNOWN) & (self.previous_end > 0)
-        lived = (self.gap <= counts.ttl[self.previous]) | _missed_longer_entry(
-            counts, self.previous
-        )
+        lived = self.gap <= counts.ttl[self.previous]
         self.witnessed = shows_entry & lived
         """The previous round's entry was alive, so the read measures what they have in common."""
         self.witnessed &= counts.start >= counts.ready[self.previous]
         self.expired = shows_entry & ~lived & (counts.read < self.previous_end)
+        self._lost_history = self.expired & _missed_longer_entry(counts, self.previous)
         self.continues = self.grew | self.witnessed
         self.family_alive = _family_alive(counts)
         self.shared_size = self._shared_sizes()
@@ -124,7 +123,7 @@ class Inference:
         cap = np.where(intact < 1, np.maximum(np.rint(believed), read * on_marks), NO_LIMIT)
         confirmed = on_marks & (self.previous_end > 0) & (read >= self.previous_end)
         cap = np.where(confirmed & self.grew, NO_LIMIT, cap)
-        cap = np.where(self.broken | (self.witnessed & ~self.grew), read, cap)
+        cap = np.where(self.broken | self._lost_history | (self.witnessed & ~self.grew), read, cap)
         # A read beyond the previous entry is what a call missing from the log added to it.
         marked_less = self.previous_prompt - self.previous_end
         bonus = np.where(self.witnessed, np.maximum(read - self.previous_end, 0), 0)
@@ -170,11 +169,11 @@ def _previous_rounds(counts: Counts) -> Ints:
 
 
 def _missed_longer_entry(counts: Counts, previous: Ints) -> Bools:
-    """After a switch to a shorter TTL, rounds that failed to read what the longer one still held."""
+    """After a switch to a shorter TTL, rounds that did not read what the longer one still held."""
     switched = (previous != UNKNOWN) & (counts.ttl < counts.ttl[previous])
     if not switched.any():
         return switched
-    held = {"until": counts.start + counts.ttl[previous], "end": counts.cached_end[previous]}
+    held = {"until": (counts.start + counts.ttl)[previous], "end": counts.cached_end[previous]}
     last = pd.DataFrame(held).where(pd.Series(switched)).groupby(counts.thread).ffill()
     return np.logical_and(
         counts.start <= last["until"].to_numpy(), counts.read < last["end"].to_numpy()

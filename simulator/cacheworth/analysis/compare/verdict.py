@@ -102,7 +102,10 @@ def _change(advice: Advice, currency: str) -> str:
             f'the assumption "{advice.decided_by}" decides'
         )
     elif advice.rival and advice.lead and advice.rival != advice.today:
-        text += f"; {policy_name(advice.rival)} costs {amount(advice.lead.value, currency)} more"
+        rival = policy_name(advice.rival)
+        if is_duration(advice.rival) and not is_duration(advice.policy):
+            rival += " on the whole prompt"
+        text += f"; {rival} costs {amount(advice.lead.value, currency)} more"
     return f"{text}.{_how(advice)}"
 
 
