@@ -6,10 +6,13 @@ from typing import Final, Self
 
 import numpy as np
 
+from cacheworth.accounting import Pricer
 from cacheworth.analysis.compare.contest import Contest
-from cacheworth.analysis.compare.result import Ranked
+from cacheworth.analysis.inputs import terms_of
 from cacheworth.model.arrays import Bools
 from cacheworth.model.errors import InputError
+from cacheworth.model.scenario import Scenario
+from cacheworth.model.trace import Trace
 from cacheworth.model.wording import amount, listed, percent
 
 LEADS_THE_VERDICT: Final = 0.2
@@ -38,7 +41,7 @@ class Coverage:
         return cls(share, int((~compared).sum()), cause, damaged, today.output_known)
 
     def sentences(
-        self, baseline: Ranked, recorded: Decimal | None, currency: str
+        self, simulated: Decimal | None, recorded: Decimal | None, currency: str
     ) -> tuple[list[str], list[str]]:
         """What goes before the advice, and what goes after."""
         opening: list[str] = []
@@ -56,13 +59,17 @@ class Coverage:
                 "A change of thinking makes the output's length unknown, so totals are too and "
                 "savings are on input alone; --output-tokens gives a figure."
             )
-        simulated = baseline.total_cost
         if recorded and simulated and abs(simulated / recorded - 1) > FAR_FROM_THE_BILL:
             closing.append(
                 f"Take care: today's setup replays at {amount(simulated, currency)}, but the "
                 f"recorded counts cost {amount(recorded, currency)}."
             )
         return opening, closing
+
+
+def recorded_cost(trace: Trace, scenario: Scenario, compared: Bools) -> Decimal | None:
+    bill = Pricer(trace, terms_of(scenario)).costs()["total_cost"]
+    return bill.total(compared) if bill.known[compared].all() else None
 
 
 def open_questions(contest: Contest) -> list[str]:

@@ -6,14 +6,13 @@ from typing import Any, Final
 
 import numpy as np
 
-from cacheworth.accounting import Pricer
 from cacheworth.analysis.compare.advice import Advice
-from cacheworth.analysis.compare.caveats import Coverage, open_questions
+from cacheworth.analysis.compare.caveats import Coverage, open_questions, recorded_cost
 from cacheworth.analysis.compare.contest import Contest, with_known_output
 from cacheworth.analysis.compare.estimates import Estimate
-from cacheworth.analysis.compare.result import Comparison, Projection, Ranked, rounded
+from cacheworth.analysis.compare.result import Comparison, Projection, Ranked, ranged, rounded
 from cacheworth.analysis.compare.verdict import model_sentence, sentence
-from cacheworth.analysis.inputs import ScenarioLike, scenario_of, terms_of, trace_of
+from cacheworth.analysis.inputs import ScenarioLike, scenario_of, trace_of
 from cacheworth.analysis.ledgers import scenario_policy
 from cacheworth.analysis.replay import Subject
 from cacheworth.model.arrays import Bools
@@ -62,14 +61,14 @@ def compare(
     rows = [ranker.row(contest, each) for contest, estimates, _ in results for each in estimates]
     rows.sort(key=lambda row: (row.saving is None, -(row.saving or 0)))
     baseline = ranker.row(today, today.estimate(today.today))
-    recorded = _recorded_cost(given, chosen, compared)
+    recorded = recorded_cost(given, chosen, compared)
     leader, advice = _leader(results)
 
     currency = today.subject.pricer.currency
     sentences = [sentence(each, currency) for each in advice]
     if contests != [today]:
         sentences = [model_sentence(rows, baseline, currency)] + sentences * (leader is today)
-    opening, closing = coverage.sentences(baseline, recorded, currency)
+    opening, closing = coverage.sentences(baseline.total_cost, recorded, currency)
     ledger_notes = today.baseline_run.pricer.ledger(today.baseline_run.rows.trace).assumptions
     assumptions = [
         *(note for contest in contests for note in contest.subject.trace.assumptions),
@@ -136,8 +135,8 @@ class _Ranker:
         return Ranked(
             estimate.policy,
             contest.model,
-            *_ranged(shown, cost.low - cost.value, cost.high - cost.value),
-            *_ranged(saving, gain.low - gain.value, gain.high - gain.value),
+            *ranged(shown, cost.low - cost.value, cost.high - cost.value),
+            *ranged(saving, gain.low - gain.value, gain.high - gain.value),
             saving_share=float(saving / now.total) if saving is not None and now.total else None,
             monthly_saving=self._monthly(saving),
             estimate=estimate,
@@ -150,25 +149,12 @@ class _Ranker:
         return rounded(float(cost) * MONTH_SECONDS / self._span)
 
 
-def _ranged(
-    value: Decimal | None, down: float, up: float
-) -> tuple[Decimal | None, Decimal | None, Decimal | None]:
-    if value is None:
-        return None, None, None
-    return value, value + rounded(down), value + rounded(up)
-
-
 def _leader(
     results: list[tuple[Contest, list[Estimate], list[Advice]]],
 ) -> tuple[Contest, list[Advice]]:
     """The contest with the cheapest policy, and its advice: changes first, then by cost."""
     contest, _, advice = min(results, key=lambda r: min(each.cost().value for each in r[1]))
     return contest, sorted(advice, key=lambda each: (each.action != "change", -each.cost))
-
-
-def _recorded_cost(trace: Trace, scenario: Scenario, compared: Bools) -> Decimal | None:
-    bill = Pricer(trace, terms_of(scenario)).costs()["total_cost"]
-    return bill.total(compared) if bill.known[compared].all() else None
 
 
 def _span(trace: Trace, compared: Bools) -> float | None:

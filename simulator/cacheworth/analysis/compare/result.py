@@ -151,6 +151,14 @@ def rounded(value: float) -> Decimal:
     return Decimal(f"{round(value, 9) + 0.0:.9f}".rstrip("0"))
 
 
+def ranged(
+    value: Decimal | None, down: float, up: float
+) -> tuple[Decimal | None, Decimal | None, Decimal | None]:
+    if value is None:
+        return None, None, None
+    return value, value + rounded(down), value + rounded(up)
+
+
 def _advice_summary(advice: Advice) -> dict[str, Any]:
     saving = advice.saving
     figures = {"saving": saving.value, "saving_low": saving.low, "saving_high": saving.high}
