@@ -1,10 +1,12 @@
 """Calls made only for the cache's sake: keep-alive pings and warm-ups."""
 
+from functools import cache, partial
 from typing import Final, NamedTuple
 
 import numpy as np
 
 from cacheworth.analysis.replay.caches import Traffic
+from cacheworth.analysis.replay.explicit import prefix_nodes
 from cacheworth.analysis.replay.schedule import Assignment
 from cacheworth.analysis.replay.subject import Subject
 from cacheworth.engine.inference import round_before
@@ -29,17 +31,32 @@ class Calls(NamedTuple):
     tokens: Int32s
 
 
+class Pauses(NamedTuple):
+    """For each round, the wait until the client next uses its entry or moves on from it."""
+
+    node: Int32s
+    """The deepest entry that the round leaves."""
+    ended_by: Ints
+    """The round that ends the wait, or `UNKNOWN`."""
+    seconds: Floats
+
+    def pings_due(self, interval: float) -> Floats:
+        """The pings that would fall in each wait if they never stopped."""
+        return np.maximum(np.ceil(self.seconds / interval) - 1, 0)
+
+
 def upkeep_calls(
     subject: Subject, assignments: list[Assignment], traffic: Traffic, first_pass: Outcome
 ) -> Calls:
     parts = []
-    node = _deepest_cached(traffic)
-    idle = _idle_after(subject, node)
+    pauses = cache(partial(pauses_after, subject, traffic))
     for assignment in assignments:
         rounds, policy = assignment.rounds, assignment.policy
         if policy.keep_alive:
+            if subject.timing.undated[rounds].any():
+                raise InputError("pings are sent by the clock, so they need timestamps")
             cached = rounds[first_pass.cacheable[rounds] > 0]
-            parts.append(_pings(cached, policy.keep_alive, traffic.rounds, idle, node, first_pass))
+            parts.append(_pings(cached, policy.keep_alive, traffic.rounds, pauses(), first_pass))
         if policy.warm_up == "prewarm":
             parts.append(_warm_ups(subject, rounds, traffic.rounds, first_pass))
     return Calls._make(map(np.concatenate, zip(*parts, strict=True)))
@@ -84,35 +101,42 @@ def _deepest_cached(traffic: Traffic) -> Int32s:
     return node
 
 
-def _idle_after(subject: Subject, node: Int32s) -> Floats:
-    """Seconds until the client next uses each round's entry or moves on from it."""
-    start, following = subject.timing.start, np.full(len(subject) + 1, np.inf)
-    np.minimum.at(following, round_before(node.astype(np.int64)), start)
-    np.minimum.at(following, subject.previous, start)
-    before, whole = round_before(subject.thread), np.append(node == subject.leaf, False)
-    np.minimum.at(following, np.where(whole[before], before, UNKNOWN), start)
-    return following[:-1] - start
+def pauses_after(subject: Subject, traffic: Traffic) -> Pauses:
+    node, size = _deepest_cached(traffic), len(subject)
+    # A conversation's next round supersedes its history, but not instructions that others share.
+    named = subject.trace.labels("conversation")[0][subject.rows] != UNKNOWN
+    superseded = (named | ~subject.has_blocks) & (node != prefix_nodes(subject))
+    before = round_before(subject.thread)
+    moved_on_from = np.where(np.append(superseded, False)[before], before, UNKNOWN)
+    ended_by = np.full(size + 1, size)
+    for earlier in (round_before(node.astype(np.int64)), subject.previous, moved_on_from):
+        np.minimum.at(ended_by, earlier, np.arange(size))
+    ended_by, start = ended_by[:-1], subject.timing.start
+    # Seconds since 1970 are too coarse as floats to give an exact multiple of an interval.
+    seconds = (np.append(start, np.inf)[ended_by] - start).round(5)
+    return Pauses(node, np.where(ended_by == size, UNKNOWN, ended_by), seconds)
 
 
 def _pings(
-    cached: Ints, ping: KeepAlive, rounds: Rounds, idle: Floats, node: Int32s, first_pass: Outcome
+    cached: Ints, ping: KeepAlive, rounds: Rounds, pauses: Pauses, first_pass: Outcome
 ) -> Calls:
     # The client cannot know whether the conversation will return, so it pings until it stops.
-    due = np.minimum(np.ceil(idle[cached] / ping.interval) - 1, ping.stop_after // ping.interval)
-    counts = np.maximum(due, 0).astype(np.int64)
+    most = int(round(ping.stop_after / ping.interval, 9))
+    counts = np.minimum(pauses.pings_due(ping.interval)[cached], most).astype(np.int64)
     if counts.sum() > MAX_PINGS:
         raise InputError(f"the policy sends more than the limit of {MAX_PINGS:,} pings")
     origin = np.repeat(cached, counts)
     nth = np.arange(len(origin)) - np.repeat(np.cumsum(counts) - counts, counts) + 1
     start = rounds.start[origin] + nth * ping.interval
     tokens = first_pass.cacheable[origin]
-    return Calls(origin, np.full(len(origin), PING), start, start, node[origin], tokens)
+    return Calls(origin, np.full(len(origin), PING), start, start, pauses.node[origin], tokens)
 
 
 def _warm_ups(subject: Subject, chosen: Ints, rounds: Rounds, first_pass: Outcome) -> Calls:
     """One call ahead of each write that other rounds could not wait for."""
     waiting = chosen[first_pass.pending[chosen] != NO_NODE]
     readable = rounds.start[waiting] + first_pass.wait[waiting]
+    # The entry's writer is known by when it is ready; of several such, the earliest to start.
     by_ready = np.argsort(rounds.ready, kind="stable")
     writer = by_ready[np.searchsorted(rounds.ready[by_ready], readable - 1e-3)]
     bursts = first_pass.pending[waiting].astype(np.int64) * len(subject) + writer

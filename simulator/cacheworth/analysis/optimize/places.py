@@ -1,0 +1,94 @@
+"""Where a group's marks could go, and the policies that put them there."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Final, Self
+
+import numpy as np
+
+from cacheworth.analysis.replay import Subject
+from cacheworth.catalog.rules import MarkRules
+from cacheworth.model.arrays import UNKNOWN, Ints
+from cacheworth.model.policy import Breakpoint, Policy
+from cacheworth.model.prompts import Flag, Level
+
+BLOCK_PLACES: Final = 3
+"""The most block positions that are tried."""
+LEAST_SHARE: Final = 0.02
+"""Of all repeated tokens, the share that must end at a block position for it to be tried."""
+
+Place = str | int
+
+
+@dataclass(frozen=True)
+class Places:
+    ordered: list[Place]
+    """From the start of a prompt to its end."""
+    ttls: list[float]
+    """Shortest first."""
+    most_marks: int
+
+    @classmethod
+    def of(cls, subject: Subject, rules: MarkRules, *, shows_system: bool, dated: bool) -> Self:
+        depths: dict[Place, float] = {"conversation": np.inf}
+        if shows_system and not subject.has_blocks.all():
+            depths["system"] = 1
+        for level in (Level.TOOLS, Level.SYSTEM) if shows_system else ():
+            block = subject.blocks.last_block(level, Flag.MARKABLE)
+            if (block != UNKNOWN).any():
+                depths[level.name.lower()] = _depth(subject, block[block != UNKNOWN])
+        if subject.has_blocks.all():
+            depths |= _block_depths(subject)
+        ttls = [ttl for ttl in (rules.short_ttl, rules.long_ttl if dated else None) if ttl]
+        return cls(sorted(depths, key=lambda place: depths[place]), ttls, rules.max_marks)
+
+    def policies(self) -> Iterator[Policy]:
+        """Every set of scopes, and every pair of places, under every order of TTLs that can pay."""
+        for size in range(1, min(len(self.ordered), self.most_marks) + 1):
+            for places in combinations(self.ordered, size):
+                if size <= 2 or all(isinstance(place, str) for place in places):
+                    yield from self._timed(places)
+
+    def near(self, policy: Policy) -> Iterator[Policy]:
+        """Policies with one mark more, fewer or elsewhere, or with other TTLs."""
+        held = {point.place for point in policy.breakpoints} & set(self.ordered)
+        for dropped in (None, *(place for place in self.ordered if place in held)):
+            for added in (None, *(place for place in self.ordered if place not in held)):
+                places = tuple(p for p in self.ordered if p in (held | {added}) - {dropped})
+                if held and 0 < len(places) <= self.most_marks:
+                    yield from self._timed(places)
+
+    def _timed(self, places: tuple[Place, ...]) -> Iterator[Policy]:
+        # A short mark ahead of a long one is refused, or else billed as long.
+        for long_marks in range(len(places) + 1 if len(self.ttls) > 1 else 1):
+            ttls = [self.ttls[index < long_marks] for index in range(len(places))]
+            yield Policy("marks", tuple(map(Breakpoint, places, ttls)))
+
+
+def _depth(subject: Subject, block: Ints) -> float:
+    return float(np.median(subject.tree.tokens[subject.blocks.paths.node_of_block[block]]))
+
+
+def _block_depths(subject: Subject) -> Mapping[Place, float]:
+    """The positions, from either end, at which prompts most often part from earlier ones."""
+    prefixes, seen = subject.blocks, subject.blocks.paths.seen_tokens.astype(np.int64)
+    markable = prefixes.markable
+    rounds = np.flatnonzero(seen > 0)
+    block = prefixes.last_within(rounds, seen[rounds])
+    inside = block != UNKNOWN
+    for level in Level:
+        inside &= block != prefixes.last_block(level, Flag.MARKABLE)[rounds]
+    rounds, block = rounds[inside], block[inside]
+    before = np.searchsorted(markable, block, "right")
+    from_start = before - np.searchsorted(markable, prefixes.first[rounds])
+    from_end = before - np.searchsorted(markable, prefixes.end[rounds])
+    found: dict[int, tuple[float, float]] = {}
+    for positions in (from_start, from_end):
+        values, index = np.unique(positions, return_inverse=True)
+        weights = np.bincount(index, seen[rounds])
+        for best in np.argsort(-weights, kind="stable")[:BLOCK_PLACES]:
+            if values[best] and weights[best] >= LEAST_SHARE * seen.sum():
+                found[int(values[best])] = weights[best], _depth(subject, block[index == best])
+    heaviest = sorted(found, key=lambda place: -found[place][0])[:BLOCK_PLACES]
+    return {place: found[place][1] for place in heaviest}
