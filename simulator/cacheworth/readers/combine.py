@@ -27,7 +27,8 @@ def combine(found: Findings, objects: Sequence[object], options: ReadOptions, na
     traces = [*_from_files(found, options), *(_from_object(each, options) for each in objects)]
     trace = Trace.concat(traces or [Trace(pd.DataFrame())])
     trace = without_duplicates(trace) if len(traces) > 1 else trace
-    trace = replace(trace, skipped=(*found.skipped, *trace.skipped))
+    skipped = sorted((*found.skipped, *trace.skipped), key=lambda s: (s.file, s.line or 0))
+    trace = replace(trace, skipped=tuple(skipped))
     _check(trace, name, options.strict)
     return _with_defaults(trace, model=options.model, provider=options.provider)
 
