@@ -17,6 +17,12 @@ _RESULTS = {
     "validation": lambda: cw.validate("sample:claude-code"),
     "explanation": lambda: cw.explain("sample:claude-code"),
     "optimization": lambda: cw.optimize("sample:support-chat"),
+    "curves": lambda: cw.sweep("sample:gemini-docs", "ttl", "5m,1h,6h", ["explicit:{}"]),
+    "map": lambda: cw.sweep(
+        "sample:support-chat",
+        {"write_premium": "1,9", "read_multiple": "0.1,0.5"},
+        policies=["none", "5m"],
+    ),
     "diff": lambda: cw.diff("sample:support-chat", cw.simulate("sample:support-chat", "5m")),
     "checks": lambda: Checks(
         [Check("cost", False, "at most $1.00", "$4.30", ("round 7: $0.10",))],

@@ -88,6 +88,18 @@ def test_gaps_are_counted_on_each_side_of_the_ttls(tmp_path):
     assert names == ["Within 5m: 2 (33%)", "5m to 1h: 2 (33%)", "Over 1h: 2 (33%)"]
 
 
+def test_curves_and_maps_turn_at_the_break_even(two_turns):
+    """A write and a read cost less than two plain prompts while their multiples add up to under 2."""
+    asked = {"policies": ["none", "1h"], "intact": 1}
+    curves = cw.sweep(two_turns, "long_write_premium", "1,3", **asked).plot()
+    assert drawn(curves)["1h"].get_ydata() == pytest.approx([0.33, 0.93])
+    assert drawn(curves)["Break-even: 1.9"].get_xdata()[0] == pytest.approx(1.9)
+    axes = {"long_write_premium": "1,3", "read_multiple": "0.1,0.5"}
+    cells = drawn(cw.sweep(two_turns, axes, **asked).plot())["1h"]
+    ends = {round(cell.get_center()[1]): cell.get_x() + cell.get_width() for cell in cells}
+    assert ends == pytest.approx({0: 1.9, 1: 1.5})
+
+
 def test_unknown_is_hatched_and_named(partly_unknown):
     ledger = cw.ledger(partly_unknown)
     bars = report.plot(ledger, "costs")

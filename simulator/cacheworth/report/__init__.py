@@ -30,6 +30,7 @@ _MODULES: Final = {
     "Ledger": "ledger",
     "Optimization": "optimization",
     "PriceSheet": "prices",
+    "Sweep": "sweep",
     "Validation": "validation",
 }
 _WIDEST: Final = 120

@@ -75,13 +75,18 @@ def _table(table: Table) -> str:
     head = f"<thead><tr>{head}</tr></thead>" if any(c.header for c in columns) else ""
     count, rows = len(columns[0].cells), []
     for row in range(min(count, MOST_ROWS)):
-        cells = "".join(_cell("td", column, column.cells[row]) for column in columns)
+        cells = "".join(
+            _cell("td", column, column.cells[row], labelled=number >= table.keys)
+            for number, column in enumerate(columns)
+        )
         rows.append(f'<tr class="strong">{cells}' if row in table.strong else f"<tr>{cells}")
     body = "".join(f"{row}</tr>\n" for row in rows)
     more = f"<p>and {count - MOST_ROWS:,} more rows</p>" if count > MOST_ROWS else ""
     return f'<div class="scroll"><table>{head}<tbody>\n{body}</tbody></table></div>{more}'
 
 
-def _cell(tag: str, column: Column, value: str) -> str:
+def _cell(tag: str, column: Column, value: str, *, labelled: bool = False) -> str:
+    """A narrow page shows each label before its value, in place of the table's head."""
+    label = f' data-label="{text(column.header)}"' if labelled and column.header else ""
     name = "figure" if column.figures else "long" if len(value) > _UNBROKEN else "name"
-    return f'<{tag} class="{name}">{text(value, LONGEST_NAME)}</{tag}>'
+    return f'<{tag} class="{name}"{label}>{text(value, LONGEST_NAME)}</{tag}>'

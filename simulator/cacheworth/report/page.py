@@ -11,6 +11,7 @@ import numpy as np
 from matplotlib import style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from cacheworth.accounting.rates import Rates, Tariff
 from cacheworth.analysis.compare import Comparison
@@ -26,6 +27,7 @@ from cacheworth.report.plots.explanation import causes
 from cacheworth.report.views import explanation
 from cacheworth.report.views.comparison import caveats, findings
 from cacheworth.report.views.prices import prices_used
+from cacheworth.report.views.remarks import assumed
 
 _PAGE_STYLE: Final = (
     "body{font:16px/1.45 system-ui,sans-serif;color:#222;background:#fff;margin:0}"
@@ -37,8 +39,17 @@ _PAGE_STYLE: Final = (
     "gap:1.5em 2em;align-items:start;margin:1em 0}"
     ".plots img{width:100%;break-inside:avoid}"
     "@media(max-width:40em){body{font-size:14px}"
-    "main.cacheworth th,main.cacheworth td{padding:.3em .35em}}"
+    "thead{display:none}"
+    "table{width:100%}"
+    "thead+tbody tr{display:flex;flex-wrap:wrap;gap:0 1em;padding:.4em 0;"
+    "border-bottom:1px solid #ddd}"
+    "main.cacheworth td{padding:.3em 0}"
+    "main.cacheworth thead+tbody td{padding:0;border:0}"
+    "thead+tbody td:first-child{flex-basis:100%;font-weight:600}"
+    "thead+tbody td:empty{display:none}"
+    'td[data-label]::before{content:attr(data-label) " ";color:#666}}'
 )
+_SETTINGS: Final = {"savefig.format": "svg", "svg.hashsalt": "cacheworth"}
 _ALLOWED: Final = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 
 
@@ -97,10 +108,11 @@ def _misses(result: Comparison) -> str:
         explained = explain(result.trace, scenario=today)
     except InputError as error:
         return render_blocks([Paragraph(f"The causes are unknown: {error}.")])
+    further = [note for note in explained.assumptions if note not in result.assumptions]
     return (
         render_blocks([Paragraph(explained.verdict)])
         + _gallery([_image(partial(causes, explained))])
-        + render_blocks(explanation.findings(explained))
+        + render_blocks([*explanation.findings(explained), assumed(further)], fold=False)
     )
 
 
@@ -116,13 +128,15 @@ def _gallery(images: list[str]) -> str:
 def _image(draw: Callable[[Axes], None]) -> str:
     """The same bytes on every run, whatever the user's matplotlib settings."""
     drawing = BytesIO()
-    with style.context(["default", {"svg.hashsalt": "cacheworth"}]), warnings.catch_warnings():
+    with style.context(["default", _SETTINGS]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")
-        figure = Figure(FIGURE_INCHES, layout="constrained")
+        figure = Figure(FIGURE_INCHES)
         ax = figure.add_subplot()
         draw(ax)
         figure.set_figheight(fitting_height(ax))
-        figure.savefig(drawing, format="svg", metadata={"Date": None})
+        # A figure that owns its layout engine is drawn twice when saved.
+        ConstrainedLayoutEngine().execute(figure)
+        figure.savefig(drawing, metadata={"Date": None})
     title = text(ax.get_title("left").replace("\n", " "))
     source = f"data:image/svg+xml;base64,{b64encode(drawing.getvalue()).decode()}"
     return f'<img alt="{title}" src="{source}">\n'

@@ -56,7 +56,7 @@ def saving_columns(
     """Blank on the rows that are `today`, against which the others save."""
     cells = {
         "Saving": [money(row.saving) for row in rows],
-        "%": [percent(row.saving_share) for row in rows],
+        "Share": [percent(row.saving_share) for row in rows],
         "Range of saving": [money.between(row.saving_low, row.saving_high) for row in rows],
     }
     return [

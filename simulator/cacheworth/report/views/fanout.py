@@ -23,7 +23,7 @@ def view(result: "FanoutResult") -> View:
         Column("Prefix saving", ["", *(percent(way.prefix_saving_share) for way in cached)]),
         Column("Whole bill", [money(way.total_cost) for way in ways]),
         Column("Saving", ["", *(money(way.saving) for way in cached)]),
-        Column("%", ["", *(percent(way.saving_share) for way in cached)]),
+        Column("Share", ["", *(percent(way.saving_share) for way in cached)]),
         Column("Added latency", ["", *(format_duration(w.added_latency_seconds) for w in cached)]),
         Column("Pays from width", ["", *map(_break_even, cached)]),
     ]

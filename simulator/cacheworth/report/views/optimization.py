@@ -26,7 +26,7 @@ def view(result: "Optimization") -> View:
     chosen = [number for number, row in enumerate(rows) if row.name == OPTIMIZED]
     return [
         Verdict(result.verdict),
-        Table(f"On {tested_on(result)}", columns, strong=chosen),
+        Table(f"On {tested_on(result)}", columns, strong=[] if result.held_up is False else chosen),
         facts("As --policy takes them", policies),
         *(block for choice in result.choices for block in _instructions(choice, money)),
         Paragraph(_method(result)),
@@ -57,18 +57,19 @@ def _instructions(choice: "Choice", money: Money) -> View:
     if choice.policy == choice.today:
         changes = []
     if client is None:
-        return [Notes(f"For {who}, set {choice.policy}", changes)]
+        return [Notes(f"What to change for {choice.policy} ({who})", changes)]
     settings = [f"{json.dumps(key)}: {json.dumps(v)}" for key, v in choice.settings.items()]
     if choice.settable_policy == choice.today:
         settings = []
-    if choice.policy == choice.settable_policy:
+    if choice.maker_saving.value <= 0:
         changes = []
     own, makers = (_saves(s, money) for s in (choice.settable_saving, choice.maker_saving))
     return [
-        Notes(f"For {who}, you can set in {client.title} (saving {own})", settings),
-        Notes(f"For {who}, only its maker could use {choice.policy} ({makers} more)", changes),
+        Notes(f"In {client.title}'s settings ({who}), to save {own}", settings),
+        Notes(f"For {client.title}'s maker only ({who}), to save another {makers}", changes),
     ]
 
 
 def _saves(saving: "Spread", money: Money) -> str:
-    return "; ".join(filter(None, [money(saving.value), money.between(saving.low, saving.high)]))
+    between = money.between(saving.low, saving.high)
+    return money(saving.value) + f" ({between})" * bool(between)
