@@ -133,3 +133,14 @@ def test_a_long_ttl_after_a_short_one_is_refused(tmp_path):
     for policy in ("system:5m,conversation:1h", "block1:5m,block2:1h"):
         with pytest.raises(cw.InputError, match=r"long TTL (after|cannot follow)"):
             cw.simulate(given, policy)
+
+
+@pytest.mark.parametrize(
+    ("policy", "millionths"),
+    [("5m", 11_250), ("1h", 18_000), ("system:1h,conversation:5m", 15_750)],
+)
+def test_long_writes_are_priced_where_the_api_does_not_split_them(tmp_path, policy, millionths):
+    line = prompt(0, segment("s", 2000, "system"), segment("a", 1000), api="openrouter")
+    given = trace(tmp_path, [line | {"model": "anthropic/claude-sonnet-4.5"}])
+    totals = cw.simulate(given, policy).totals()
+    assert totals["total_cost"] == totals["total_cost_max"] == Decimal(millionths) / 10**6

@@ -77,6 +77,7 @@ class SimulatedRows:
         usage = UsageColumns._make(column.copy() for column in subject.all_usage)
         usage.input_tokens[subject.rows[subject.estimated]] = subject.tokens[subject.estimated]
         uncached, replayed = np.zeros((2, len(subject.trace)), np.bool_)
+        write_ttl = np.full(len(subject.trace), np.nan)
         for each in self._schedule.assignments:
             rounds = each.rounds[~self._kept[subject.rows[each.rounds]]]
             rows = subject.rows[rounds]
@@ -87,12 +88,21 @@ class SimulatedRows:
             cache = [column[calls[rounds]].astype(np.int64) for column in out[:3]]
             simulated = UsageColumns._make([usage.input_tokens[rows], *cache, output, reasoning])
             reported = each.route.adapter.usage_map.round_trip(simulated)
+            if (rules := each.route.cache.marks) and not each.route.adapter.usage_map.created_long:
+                # The API does not split writes by TTL, so the request's own must price them.
+                _, written, long = cache
+                write_ttl[rows] = np.where(long > 0, rules.long_ttl or 0, rules.short_ttl)
+                mixed = np.where((long > 0) & (long < written), long, UNKNOWN)
+                reported = reported._replace(cache_created_long_tokens=mixed)
             for column, values in zip(usage[1:], reported[1:], strict=True):
                 column[rows] = values
             replayed[rows], uncached[rows] = True, each.policy.kind == "none"
         for column in usage[1:4]:
             column[subject.rows[self._schedule.mode == Mode.UNKNOWN]] = UNKNOWN
         trace = subject.base
+        if "request_ttl" in trace.frame or not np.isnan(write_ttl).all():
+            kept = np.where(replayed, write_ttl, trace.seconds("request_ttl"))
+            trace = trace.assign(request_ttl=pd.array(kept, "Float64"))
         if "storage_seconds" in trace.frame:
             unbooked = ~np.isnan(trace.seconds("storage_seconds")) & ~self._kept
             usage.cache_created_tokens[unbooked & ~replayed] = 0
