@@ -174,3 +174,15 @@ def test_a_second_turn_inside_together_follows_its_first():
         client.messages.create(**request)
         client.messages.create(**claude_request(PREFIX, "Something else"))
     assert column(provider.ledger(), "cache_status") == ["created", "reused", "created"]
+
+
+def test_a_longer_prompt_with_no_reply_in_it_still_races():
+    provider = counting_words()
+    client, blocks = (
+        claude(provider),
+        [{"type": "text", "text": "A"}, {"type": "text", "text": "B"}],
+    )
+    with provider.together():
+        client.messages.create(**claude_request(PREFIX, blocks[:1]))
+        client.messages.create(**claude_request(PREFIX, blocks))
+    assert column(provider.ledger(), "cache_status") == ["created", "created"]

@@ -1,6 +1,6 @@
 """The engine of bulk replay, fed one request at a time."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import NamedTuple
 
 import numpy as np
@@ -43,7 +43,7 @@ class LiveCaches:
         self._entries = np.zeros(0, ENTRY)
         self._visits = np.zeros(0, VISIT)
         self._answered: list[tuple[int, float]] = []
-        """For each round, the size of its prompt and the end of its reply."""
+        """For each round, the number of its blocks and the end of its reply."""
 
     def serve(
         self,
@@ -52,15 +52,18 @@ class LiveCaches:
         blocks: NDArray[np.void],
         now: float,
         waits: tuple[float, float],
+        holds_reply_from: Callable[[int], bool],
     ) -> Served:
-        """`waits` is the seconds to the first token, and to the last."""
+        """`waits` is the seconds to the first token and to the last, and `holds_reply_from` tells
+        whether the blocks from some index on hold a model's words."""
         paths, tokens = self._add(scope, blocks), int(blocks["tokens"].sum())
         if paths.extends[0] != UNKNOWN:
             # A turn that carries a reply cannot start before it, even while the clock is held.
-            earlier_tokens, replied = self._answered[paths.extends[0]]
-            now = max(now, replied) if tokens > earlier_tokens else now
+            earlier_blocks, replied = self._answered[paths.extends[0]]
+            if replied > now and holds_reply_from(earlier_blocks):
+                now = replied
         first_token, end = (after(now, seconds) for seconds in waits)
-        self._answered.append((tokens, end))
+        self._answered.append((len(blocks), end))
 
         rules = route.cache.marks or route.cache.interval
         ready = end if rules and rules.readable_at == "completion" else first_token

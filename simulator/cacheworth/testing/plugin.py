@@ -17,7 +17,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         help="Write stored ledgers instead of comparing.",
     )
     group.addoption(
-        "--cacheworth-show-text", action="store_true", help="Quote prompts where a prefix diverged."
+        "--cacheworth-quote", action="store_true", help="Quote prompts where a prefix diverged."
     )
 
 
@@ -45,5 +45,5 @@ def cache_checks(
         offline_provider,
         folder=request.path.parent,
         update=request.config.getoption("--cacheworth-update"),
-        show_text=request.config.getoption("--cacheworth-show-text"),
+        quote=request.config.getoption("--cacheworth-quote"),
     )

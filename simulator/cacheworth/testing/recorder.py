@@ -13,7 +13,7 @@ from functools import partial
 from pathlib import Path
 from time import time
 from types import ModuleType
-from typing import Any, Final, Self, TypeVar
+from typing import Any, Final, Self, TypeVar, cast
 
 import msgspec
 
@@ -84,9 +84,10 @@ class Recorder:
         if client not in self._attached:
             self._attached.add(client)
             is_async = isinstance(client, library.AsyncClient)
-            hooks = {"request": partial(self._on_request, library), "response": self._on_response}
-            for event, hook in hooks.items():
-                client.event_hooks[event].append(_awaitable(hook) if is_async else hook)  # type: ignore[attr-defined]
+            on_request, on_response = partial(self._on_request, library), self._on_response
+            hooks = cast(Any, client).event_hooks
+            hooks["request"].append(_awaitable(on_request) if is_async else on_request)
+            hooks["response"].append(_awaitable(on_response) if is_async else on_response)
         return client
 
     def flush(self) -> None:

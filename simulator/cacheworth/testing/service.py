@@ -106,7 +106,8 @@ class Service:
         else:
             model = route.model
             scope = (model.id, model.provider, model.region, stated.get("scope"))
-            served = self._caches.serve(route, scope, blocks, self._clock.now, waits)
+            holds_reply = partial(_holds_reply_from, route, body)
+            served = self._caches.serve(route, scope, blocks, self._clock.now, waits, holds_reply)
         counts = Usage(prompt, *served[1:4], output.tokens, output.reasoning_tokens)
         answer = Answer(
             id=self._new_id(request, served.times.timestamp),
@@ -208,6 +209,11 @@ def _decoded(content: bytes) -> Json:
         return copied(content or b"{}")
     except (ValueError, RecursionError):
         raise RefusedError("the request is not a JSON object") from None
+
+
+def _holds_reply_from(route: Route, body: Json, first: int) -> bool:
+    parts = route.adapter.parts(body, route.model)[first:]
+    return any(part.role in ("assistant", "model") or part.kind == "tool_call" for part in parts)
 
 
 def _adjustments(

@@ -60,7 +60,7 @@ def _events(message: Json) -> Iterator[Json]:
     usage = message["usage"]
     output = {key: value for key, value in usage.items() if key.startswith("output_tokens")}
     so_far = {key: usage[key] for key in usage if key not in output} | {"output_tokens": 1}
-    opening = message | {"content": [], "stop_reason": None, "usage": so_far}
+    opening: Json = message | {"content": [], "stop_reason": None, "usage": so_far}
     yield {"type": "message_start", "message": opening}
     for index, block in enumerate(message["content"]):
         empty, deltas = _in_pieces(block)

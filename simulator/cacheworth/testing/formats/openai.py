@@ -126,7 +126,7 @@ def _items(answer: Answer) -> Iterator[Json]:
 
 
 def _events(response: Json) -> Iterator[tuple[str, Json]]:
-    begun = {"response": response | {"status": "in_progress", "output": [], "usage": None}}
+    begun: Json = {"response": response | {"status": "in_progress", "output": [], "usage": None}}
     yield from (("created", begun), ("in_progress", begun))
     for index, item in enumerate(response["output"]):
         empty = {key: type(item[key])() for key in ("content", "arguments") if key in item}
