@@ -7,6 +7,7 @@ from fractions import Fraction
 from typing import Any, Final
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
@@ -111,6 +112,21 @@ class Amounts:
     def floats(self) -> Floats:
         """NaN where unknown."""
         return np.where(self.known, self.units.astype(np.float64) / UNIT, np.nan)
+
+    def to_text(self) -> Any:
+        """Plain decimals as Arrow text. Arrow's own cast would give small ones an exponent."""
+        import pyarrow.compute as pc
+
+        text = pa.large_string()
+        if self.units.dtype == object:
+            return pa.array([f"{money(units):f}" for units in self.units], text, mask=~self.known)
+        codes, distinct = pd.factorize(self.units)
+        digits = pc.ascii_lpad(pa.array(np.abs(distinct)).cast(text), PLACES + 1, "0")
+        pointed = pc.binary_replace_slice(digits, -PLACES, -PLACES, ".")
+        plain = pc.ascii_rtrim(pc.ascii_rtrim(pointed, "0"), ".")
+        if (negative := distinct < 0).any():
+            plain = pc.if_else(negative, pc.binary_replace_slice(plain, 0, 0, "-"), plain)
+        return plain.take(pa.array(codes, mask=~self.known))
 
     def to_arrow(self) -> Any:
         words = np.empty((len(self), 2), np.int64)

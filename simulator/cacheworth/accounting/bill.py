@@ -14,7 +14,7 @@ from cacheworth.accounting.charges import Charges, allocates
 from cacheworth.accounting.rates import Rates, Tariff
 from cacheworth.accounting.terms import Terms
 from cacheworth.model.arrays import UNKNOWN, Bools, Ints
-from cacheworth.model.ledger_columns import LOGGED_CURRENCY
+from cacheworth.model.ledger_columns import LOGGED_CURRENCY, STATED_STORAGE
 from cacheworth.model.trace import Trace
 from cacheworth.model.usage import Usage
 
@@ -60,7 +60,9 @@ class Bill:
         if not len(rows := np.flatnonzero(self._allocates)):
             return nothing
         seconds = self.trace.seconds("storage_seconds")[rows]
-        return nothing.replaced(rows, self.rates.storage(rows, self._allocated[rows], seconds))
+        cost = nothing.replaced(rows, self.rates.storage(rows, self._allocated[rows], seconds))
+        untimed = rows[~(seconds >= 0) & (self._allocated[rows] > 0)]
+        return cost.replaced(untimed, self._from_log(STATED_STORAGE)[untimed])
 
     @cached_property
     def estimated_cache_creation_cost(self) -> Amounts:
@@ -86,10 +88,7 @@ class Bill:
 
     @cached_property
     def reported_cost(self) -> Amounts:
-        factor = self.rates.factors.get(LOGGED_CURRENCY)
-        if factor is None or "reported_cost" not in self.trace.frame:
-            return Amounts.zeros(len(self.trace), known=False)
-        return Amounts.parse(pa.array(self.trace.frame["reported_cost"])).scaled(factor)
+        return self._from_log("reported_cost")
 
     @cached_property
     def cost_without_caching(self) -> Amounts:
@@ -146,6 +145,12 @@ class Bill:
         uncreated = ~self._highest_creation_cost.known & sized
         yield "the price has no input rate for creating the cache resource", uncreated
         yield "the price has no web_search rate", ~self.estimated_tool_cost.known
+
+    def _from_log(self, name: str) -> Amounts:
+        factor = self.rates.factors.get(LOGGED_CURRENCY)
+        if factor is None or name not in self.trace.frame:
+            return Amounts.zeros(len(self.trace), known=False)
+        return Amounts.parse(pa.array(self.trace.frame[name])).scaled(factor)
 
     def _for_tokens(self, cost: Callable[[Charges], Amounts]) -> Amounts:
         amounts = cost(self.charges)

@@ -1,21 +1,25 @@
 """The ledger: one row for each round, with its tokens and what they cost."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
+from pathlib import Path
 from typing import Any, overload
 
+import msgspec
 import numpy as np
 import pandas as pd
 
 from cacheworth.accounting.amounts import Amounts, Costs
 from cacheworth.accounting.charges import NO_CACHED_COUNT, NO_WRITE_COUNT
 from cacheworth.accounting.evidence import count_of
+from cacheworth.accounting.files import SLICE_ROWS, Columns, write_slices
 from cacheworth.accounting.rates import UNKNOWN_MODEL
+from cacheworth.accounting.reconciliation import Reconciliation
 from cacheworth.accounting.rows import FINDINGS, Rows
 from cacheworth.accounting.totals import PERIODS, Totals, grouping, period, totals_frame
 from cacheworth.model.errors import InputError
-from cacheworth.model.ledger_columns import LEDGER_COLUMNS, MONEY, TOKENS
+from cacheworth.model.ledger_columns import LEDGER_COLUMNS, MONEY, NOTES_KEY, TOKENS
 from cacheworth.model.notes import Assumption, Skipped
 from cacheworth.model.trace import Trace
 
@@ -59,6 +63,22 @@ class Ledger:
         if len({ledger.config_hash for ledger in ledgers}) == 1:
             joined.config_hash = ledgers[0].config_hash
         return joined
+
+    @classmethod
+    def load(cls, path: str | Path) -> "Ledger":
+        """A ledger that `write` wrote, with its costs as they stand."""
+        from cacheworth.accounting.loading import load
+
+        stored = load(path)
+        ledger = cls(
+            stored.trace,
+            Costs(stored.amounts.__getitem__),
+            stored.currency,
+            stored.findings.frame.__getitem__,
+            tuple(stored.notes.get("assumptions", ())),
+        )
+        ledger.config_hash = stored.notes.get("config_hash")
+        return ledger
 
     def __len__(self) -> int:
         return len(self.trace)
@@ -123,6 +143,8 @@ class Ledger:
             "unknown_reasons": self.unknown_reasons,
             "notes": self.notes,
         }
+        if self._has_reported_cost:
+            summary["reconciliation"] = self.reconcile().summary()
         if self.config_hash is not None:
             summary["config_hash"] = self.config_hash
         if by:
@@ -130,6 +152,31 @@ class Ledger:
             named = json.loads(keys.to_json(orient="records", date_format="iso", date_unit="us"))
             summary["groups"] = [key | t.as_json() for key, t in zip(named, totals, strict=True)]
         return summary
+
+    def reconcile(self, top: int = 10) -> Reconciliation:
+        """Our costs beside the log's own, with the `top` rounds that differ most."""
+        return Reconciliation.of(self.costs, self._rows, top)
+
+    def metrics(self) -> str:
+        """The totals by provider and model, in Prometheus's text format."""
+        from cacheworth.accounting.metrics import LABELS, metrics_text
+
+        damaged = sum(skip.damaged for skip in self.skipped)
+        return metrics_text(*self.grouped(LABELS), self.currency, damaged)
+
+    def write(self, path: str | Path) -> None:
+        """Write the rows, with exact money, to a `.csv`, `.jsonl` or `.parquet` file."""
+        notes = {name: getattr(self, name) for name in ("assumptions", "skipped", "config_hash")}
+        write_slices(self._slices(), path, {NOTES_KEY: msgspec.json.encode(notes)})
+
+    def _slices(self) -> Iterator[Columns]:
+        names = dict.fromkeys([*self.columns, *self._rows.replay_conditions()])
+        for start in range(0, max(len(self), 1), SLICE_ROWS):
+            rows = slice(start, start + SLICE_ROWS)
+            yield {
+                name: self.costs[name][rows] if name in MONEY else self._rows.column(name, rows)
+                for name in names
+            }
 
     @cached_property
     def unknown_reasons(self) -> dict[str, int]:
@@ -139,7 +186,7 @@ class Ledger:
 
     @property
     def notes(self) -> list[str]:
-        """What the totals leave out, and what would fill it in."""
+        """What the totals leave out, what would fill it in, and how they compare with the log's."""
         notes = []
         if damaged := sum(skip.damaged for skip in self.skipped):
             notes.append(
@@ -157,7 +204,13 @@ class Ledger:
             models = self.column("model")[self.column("unknown_reason").isin(unlisted)].unique()
             named = ", ".join(map(str, models[:5])) + (" and others" if len(models) > 5 else "")
             notes.append(f"The price table lacks {named}; give rates with --prices FILE.")
+        if self._has_reported_cost and (reconciled := self.reconcile()).rounds:
+            notes.append(str(reconciled))
         return notes
+
+    @property
+    def _has_reported_cost(self) -> bool:
+        return bool(self.costs["reported_cost"].known.any())
 
     @cached_property
     def _totals(self) -> Totals:
@@ -171,7 +224,7 @@ class Ledger:
         return tokens | dict(self.costs)
 
     def _key(self, name: str) -> "pd.Series[Any]":
-        if name in LEDGER_COLUMNS or name in self.trace.frame:
+        if self._rows.has(name):
             return self.column(name)
         if name in PERIODS:
             return period(self.column("timestamp"), name)

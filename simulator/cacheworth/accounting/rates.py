@@ -13,10 +13,13 @@ from cacheworth.accounting.amounts import UNIT, Amounts, Integers, rounded_produ
 from cacheworth.accounting.terms import Terms
 from cacheworth.catalog import NO_PRICE, TIED, Model, Price
 from cacheworth.catalog.rules import CacheRules
-from cacheworth.model.arrays import Bools, Floats, Ints
+from cacheworth.model.arrays import UNKNOWN, Bools, Floats, Ints
+from cacheworth.model.ledger_columns import SUMMED_CALLS
 from cacheworth.model.trace import Trace
 
 _DAY: Final = 86400
+_SHORT_CONTEXT: Final = 100_000
+"""No listed price changes with the prompt's size below this."""
 _LOWEST_ENTRY: Final = min(NO_PRICE, TIED)
 _GAPS: Final = {
     NO_PRICE: "no price for this model at this date, tier, region or prompt size",
@@ -174,6 +177,9 @@ def _prompt_sizes(trace: Trace) -> Ints:
         sizes = np.where(several & (last_prompt >= 0), last_prompt, sizes)
     if (allocation := trace.equals("kind", "allocation")).any():
         sizes = np.where(allocation, trace.counts("cache_created_tokens"), sizes)
+    if SUMMED_CALLS in trace.frame:
+        summed = (trace.counts(SUMMED_CALLS) > 1) & (sizes > _SHORT_CONTEXT)
+        sizes = np.where(summed, UNKNOWN, sizes)
     return sizes
 
 

@@ -1,7 +1,7 @@
 """A ledger's columns other than money."""
 
-import hashlib
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any, Final
 
 import msgspec
@@ -11,8 +11,9 @@ import pyarrow as pa
 
 from cacheworth.accounting.bill import labelled
 from cacheworth.accounting.charges import uncached_tokens
-from cacheworth.model.ledger_columns import LEDGER_COLUMNS, LOGGED, LOGGED_CURRENCY
+from cacheworth.model.ledger_columns import CLASHING, LEDGER_COLUMNS, LOGGED, LOGGED_CURRENCY
 from cacheworth.model.trace import COLUMNS, Trace, nullable
+from cacheworth.readers.rounds import derived_id
 
 FINDINGS: Final = ("provider", "cache_status", "unknown_reason")
 """The columns that pricing works out, which take the place of the trace's own."""
@@ -26,6 +27,7 @@ _PRICE_CONDITIONS: Final = (
     "passes",
     "free",
     "storage_seconds",
+    "unknown_reason",
 )
 _RESTATED: Final = (*LEDGER_COLUMNS, "source_file", "source_line")
 
@@ -41,20 +43,35 @@ class Rows:
         part = Trace(self.trace.frame.iloc[rows].reset_index(drop=True))
         if name in FINDINGS:
             if name not in self._found:
-                self._found[name] = self._finding(name)
+                self._found[name] = pd.Categorical(self._finding(name))
             values = self._found[name][rows]
         elif name == "currency":
             values = labelled(np.zeros(len(part), np.int8), [self.currency])
+        elif name in self.extras:
+            values = part.frame[self.extras[name]]
         else:
-            values = _DERIVED[name](part) if name in _DERIVED else part.column(name)
+            own = name.removeprefix(LOGGED)
+            derive = _DERIVED.get(name) or _DERIVED.get(own)
+            values = derive(part) if derive else part.column(own)
         return pd.Series(values, name=name, copy=False)
 
-    @property
-    def extras(self) -> list[str]:
-        return [name for name in self.trace.extra_columns if name not in LEDGER_COLUMNS]
+    def has(self, name: str) -> bool:
+        own = name.removeprefix(LOGGED)
+        return name in LEDGER_COLUMNS or name in self.extras or own in self.trace.frame
+
+    @cached_property
+    def extras(self) -> dict[str, str]:
+        """The user's columns: each one's name in the ledger, and in the trace."""
+        names = {}
+        for name in self.trace.extra_columns:
+            # A name that only a trace has a use for is the user's again in the ledger.
+            given = name.removesuffix(CLASHING)
+            shown = given if given in COLUMNS and given not in LEDGER_COLUMNS else name
+            names[shown + CLASHING * (shown in LEDGER_COLUMNS)] = name
+        return names
 
     def price_conditions(self) -> list[str]:
-        """The further columns without which some round would be priced differently."""
+        """The trace's columns without which some round would be priced differently."""
         trace = self.trace
         names = [name for name in _PRICE_CONDITIONS if _departs(trace, name)]
         if "request_ttl" in trace.frame:
@@ -63,18 +80,16 @@ class Rows:
             if (undivided & written & (trace.seconds("request_ttl") > 0)).any():
                 names.append("request_ttl")
         if "provider" in trace.frame and _provider_with_host(trace).notna().any():
-            names.append(LOGGED["provider"])
-        if _departs(trace, "unknown_reason"):
-            names.append(LOGGED["unknown_reason"])
-        if self.currency != LOGGED_CURRENCY and _departs(trace, "reported_cost"):
-            names.append(LOGGED["reported_cost"])
-        return names
+            names.append("provider")
+        if self.currency != LOGGED_CURRENCY and "reported_cost" in trace.frame:
+            names.append("reported_cost")
+        return [LOGGED + name for name in names]
 
-    def trace_columns(self) -> list[str]:
-        """The trace's own columns that hold something and that the ledger does not restate."""
+    def replay_conditions(self) -> list[str]:
+        """The trace's columns that hold something and that the ledger does not restate."""
         frame = self.trace.frame
         held = (name for name in COLUMNS if name in frame and name not in _RESTATED)
-        return [name for name in held if frame[name].notna().any()]
+        return [LOGGED + name for name in held if frame[name].notna().any()]
 
 
 def _departs(trace: Trace, name: str) -> bool:
@@ -102,7 +117,7 @@ def _kind(trace: Trace) -> Any:
 
 def _passes(trace: Trace) -> Any:
     def as_json(passes: Any) -> str:
-        listed = [{"kind": p.kind, "model": p.model, **p.usage._asdict()} for p in passes]
+        listed = [each._asdict() for each in passes]
         return msgspec.json.encode(listed).decode()
 
     return trace.column("passes").dropna().map(as_json).astype("str").reindex(trace.frame.index)
@@ -111,11 +126,7 @@ def _passes(trace: Trace) -> Any:
 def _scope(trace: Trace) -> Any:
     """Scopes are often named for API keys, and a replay needs only to tell them apart."""
     codes, scopes = trace.labels("scope")
-    digests = [hashlib.sha256(scope.encode()).hexdigest()[:16] for scope in scopes]
-    named = [
-        scope if scope.startswith("scope-") else f"scope-{digest}"
-        for scope, digest in zip(scopes, digests, strict=True)
-    ]
+    named = [s if s.startswith("scope-") else derived_id("scope", s) for s in scopes]
     return labelled(codes, named)
 
 
@@ -130,7 +141,5 @@ _DERIVED: Final[dict[str, Callable[[Trace], Any]]] = {
     "uncached_input_tokens": lambda trace: nullable(uncached_tokens(trace)),
     "passes": _passes,
     "scope": _scope,
-    LOGGED["provider"]: _provider_with_host,
-    LOGGED["unknown_reason"]: lambda trace: trace.column("unknown_reason"),
-    LOGGED["reported_cost"]: lambda trace: trace.column("reported_cost"),
+    LOGGED + "provider": _provider_with_host,
 }

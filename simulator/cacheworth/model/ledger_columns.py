@@ -40,15 +40,23 @@ MONEY: Final = (
 REMARKS: Final = ("cache_status", "unknown_reason", "adjustments")
 LEDGER_COLUMNS: Final = LABELS + TOKENS + MONEY + REMARKS
 
-LOGGED: Final = {
-    "provider": "logged_provider",
-    "unknown_reason": "logged_unknown_reason",
-    "reported_cost": "logged_cost_usd",
-}
-"""Trace columns that the ledger restates, and where its files keep what the log said."""
+LOGGED: Final = "logged_"
+"""Starts the name under which a ledger carries one of its trace's further columns."""
+
+CLASHING: Final = "_in_log"
+"""Ends the name of a user's column that is named like one of a trace's or a ledger's."""
+
+SUMMED_CALLS: Final = "summed_calls"
+"""An extra column: how many calls a table's row adds up."""
+
+STATED_STORAGE: Final = "stated_storage_cost"
+"""An extra column: a log's own figure for storage whose lifetime it does not give."""
 
 LOGGED_CURRENCY: Final = "USD"
 """The currency of a trace's `reported_cost`."""
 
 FORMULA: Final = r"'*[=+\-@\t\r]"
 """How text starts that a spreadsheet would run. A CSV file holds it behind one more `'`."""
+
+NOTES_KEY: Final = b"cacheworth"
+"""Where a Parquet ledger's metadata holds its assumptions, skipped input and hash."""

@@ -1,0 +1,131 @@
+"""Any table of usage, read by what its columns are called."""
+
+from collections.abc import Mapping
+from typing import Any, Final
+
+import numpy as np
+import pandas as pd
+
+from cacheworth.model.ledger_columns import LEDGER_COLUMNS, LOGGED_CURRENCY, SUMMED_CALLS
+from cacheworth.model.notes import Assumption
+from cacheworth.model.trace import categories, nullable
+from cacheworth.readers.options import ReadOptions
+from cacheworth.readers.rounds import derived_id
+from cacheworth.readers.tables import cells
+from cacheworth.readers.tables.dates import times
+from cacheworth.readers.tables.names import squashed
+from cacheworth.readers.tables.table import Table
+from cacheworth.readers.tables.usage import COUNT_ROLES, Counts
+
+_LABELS: Final = (
+    *("conversation", "model", "provider", "agent", "kind", "cache_status"),
+    *("service_tier", "speed", "region", "cache_resource", "app"),
+)
+_VOCABULARIES: Final = {
+    "kind": {"call", "failed", "allocation", "warm-up", "ping"},
+    "cache_status": {"disabled", "below_minimum", "created", "reused", "fallback", "missed"},
+    "speed": {"standard", "fast"},
+    "batch": {"true", "false"},
+}
+"""Common words as headers: such a column is ours only if its values are."""
+
+
+def confirmed(table: Table, roles: Mapping[str, str], chosen: set[str]) -> dict[str, str]:
+    """The roles that the user has `chosen`, and those others that the cells bear out."""
+    return {
+        role: header
+        for role, header in roles.items()
+        if header in chosen or _bears_out(table, roles, role)
+    }
+
+
+def _bears_out(table: Table, roles: Mapping[str, str], role: str) -> bool:
+    column, name = table.frame[roles[role]], squashed(roles[role])
+    if role in _VOCABULARIES:
+        return set(_lowered(column[table.usable]).categories) <= _VOCABULARIES[role]
+    if name == "id":
+        # An id that recurs on rows with other counts is that of a user or a conversation.
+        compared = [roles[role], *(roles[r] for r in (*COUNT_ROLES, "timestamp") if r in roles)]
+        rows = table.frame.loc[cells.filled(column), compared].apply(cells.strings)
+        return bool(rows.duplicated().sum() == rows[roles[role]].duplicated().sum())
+    if role == "time_of_day":
+        dates = table.frame[roles["timestamp"]] if "timestamp" in roles else column
+        is_clock = cells.matches(column, r"^\s*\d\d?:\d\d").any()
+        return bool(is_clock and not cells.matches(dates, ":").any())
+    if role == "timestamp" and name in {"time", "day", "epoch"}:
+        # Small numbers under these names are more often durations or counters.
+        return not bool((cells.to_floats(cells.as_text(column)) < 1e4).any())
+    if role == "calls" or (role in COUNT_ROLES and "token" not in name):
+        values, bad = cells.whole_numbers(table, roles[role])
+        return role == "input_tokens" or bool((values >= 0).any() or not bad.any())
+    if role == "reported_cost" and "currency" in roles:
+        currencies = _lowered(table.frame[roles["currency"]][table.usable]).categories
+        return set(currencies) <= {LOGGED_CURRENCY.lower(), "$"}
+    return True
+
+
+def plain_columns(table: Table, roles: Mapping[str, str], options: ReadOptions) -> dict[str, Any]:
+    """The trace's columns, for every row of the table."""
+    frame = table.frame
+    usage = Counts(table, roles, options).usage()
+    columns: dict[str, Any] = {name: nullable(counts) for name, counts in usage.items()}
+    for role in (role for role in _LABELS if role in roles):
+        read = _lowered if role in _VOCABULARIES else cells.labels
+        columns[role] = read(frame[roles[role]])
+    columns |= time_columns(table, roles, options)
+    if "request_id" in roles:
+        columns["request_id"] = cells.as_text(frame[roles["request_id"]])
+    if "reported_cost" in roles:
+        columns["reported_cost"] = cells.decimal_text(table, roles["reported_cost"])
+    if "web_search_requests" in roles:
+        columns["web_search_requests"] = nullable(cells.counts(table, roles["web_search_requests"]))
+    for role in ("request_ttl", "storage_seconds"):
+        if role in roles:
+            columns[role] = cells.durations(table, roles[role])
+    if "scope" in roles:
+        scopes = cells.labels(frame[roles["scope"]])
+        digests = [derived_id("scope", scope) for scope in scopes.categories]
+        columns["scope"] = categories(scopes.codes, digests)
+    if "batch" in roles:
+        tiers = pd.Series(columns.get("service_tier"), frame.index, dtype="str")
+        columns["service_tier"] = tiers.mask(cells.flags(frame[roles["batch"]]), "batch")
+    return columns | _summed_calls(table, roles)
+
+
+def time_columns(table: Table, roles: Mapping[str, str], options: ReadOptions) -> dict[str, Any]:
+    columns = {}
+    for role in ("timestamp", "first_token_at", "finished_at"):
+        if role in roles:
+            column = table.frame[roles[role]]
+            if role == "timestamp" and "time_of_day" in roles:
+                clock = cells.as_text(table.frame[roles["time_of_day"]]).fillna("")
+                column = (cells.as_text(column) + " " + clock).rename(column.name)
+            columns[role] = times(table, column, options.day_first)
+    return columns
+
+
+def restated(roles: Mapping[str, str]) -> set[str]:
+    """The headers whose content the ledger's own columns show."""
+    shown = {*LEDGER_COLUMNS, *COUNT_ROLES, "time_of_day", "calls"}
+    return {header for role, header in roles.items() if role in shown}
+
+
+def _summed_calls(table: Table, roles: Mapping[str, str]) -> dict[str, Any]:
+    if "calls" not in roles:
+        return {}
+    calls = cells.counts(table, roles["calls"])
+    if np.any(calls > 1):
+        table.assumptions.append(
+            Assumption(
+                "Rows that add up several calls",
+                "count as one round each, so a replay of them says little",
+                f"the column {roles['calls']}",
+            )
+        )
+    return {SUMMED_CALLS: nullable(calls)}
+
+
+def _lowered(column: cells.Column) -> Any:
+    found = cells.labels(column)
+    codes, names = pd.factorize(found.categories.str.lower())
+    return categories(np.append(codes, -1)[found.codes], names)
