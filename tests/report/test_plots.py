@@ -89,7 +89,7 @@ def test_gaps_are_counted_on_each_side_of_the_ttls(tmp_path):
 
 
 def test_curves_and_maps_turn_at_the_break_even(two_turns):
-    """A write and a read cost less than two plain prompts while their multiples add up to under 2."""
+    """A write and a read beat two plain prompts while their multiples add up to less than 2."""
     asked = {"policies": ["none", "1h"], "intact": 1}
     curves = cw.sweep(two_turns, "long_write_premium", "1,3", **asked).plot()
     assert drawn(curves)["1h"].get_ydata() == pytest.approx([0.33, 0.93])

@@ -67,6 +67,14 @@ def test_an_upper_bound_is_given_where_the_rates_allow_one(tmp_path):
     assert re.search(r"The upper bound for all is \$0\.250*\.", text)  # All at 2.50 a million.
 
 
+def test_the_logs_own_costs_stand_beside_ours(tmp_path):
+    log = trace(tmp_path, [counts(0, 100_000), counts(60, 200_000)])
+    text = shown(cw.ledger(log.assign(reported_cost=["0.30", "2.60"])))
+    assert "$2.90 for 2 rounds priced here at $0.90, of which 1 agree within 1%" in words(text)
+    assert row(text, "trace.jsonl:2")[-2:] == ["$0.60", "$2.60"]
+    assert "Notes" not in text
+
+
 def test_skipped_input_is_located_counted_and_capped(tmp_path):
     log = written(tmp_path, [counts(0, 1000)])
     log.write_text(log.read_text() + '{"api": "anthropic", "usa\n' * 20)

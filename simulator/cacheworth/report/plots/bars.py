@@ -73,7 +73,7 @@ def _known_parts(ax: Axes, bars: Sequence[Bar]) -> Floats:
     """Draws them, and returns where each bar ends."""
     ends = np.array([0 if bar.components else float(bar.total or 0) for bar in bars], np.float64)
     if len(rows := np.flatnonzero(ends)):
-        ax.barh(rows, ends[rows], THICKNESS, color=[bars[row].colour for row in rows])
+        ax.barh(rows, ends[rows], THICKNESS, color=[bars[row].colour for row in rows.tolist()])
     for part, (name, colour) in COMPONENT_STYLES.items():
         sizes = np.array([float(bar.components[part]) if bar.components else 0 for bar in bars])
         if len(rows := np.flatnonzero(sizes)):

@@ -2,7 +2,7 @@
 
 import math
 from itertools import pairwise
-from typing import Final
+from typing import Any, Final
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -90,7 +90,7 @@ def _map(result: Sweep, ax: Axes) -> None:
             spans.setdefault(leader if known else None, []).append((row, low, high - low))
     for policy, parts in spans.items():
         place, left, width = np.array(parts).T
-        style = dict(UNKNOWN_STYLE, label="Unknown")
+        style: dict[str, Any] = dict(UNKNOWN_STYLE, label="Unknown")
         if policy is not None:
             colour = PALETTE[result.policies.index(policy) % len(PALETTE)]
             style = {"color": colour, "label": literal(policy, 40, 1), "antialiased": False}

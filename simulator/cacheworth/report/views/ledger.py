@@ -9,12 +9,13 @@ import pandas as pd
 
 from cacheworth.model.adjustments import SEPARATOR
 from cacheworth.model.wording import percent
-from cacheworth.report.blocks import Column, Notes, Table, Verdict, View, labels, plain
+from cacheworth.report.blocks import Column, Notes, Paragraph, Table, Verdict, View, labels, plain
 from cacheworth.report.figures import UNKNOWN, Money, count, counted
-from cacheworth.report.views.remarks import assumed, by_rounds, skipped_input
+from cacheworth.report.views.remarks import MOST_LISTED, assumed, by_rounds, skipped_input
 
 if TYPE_CHECKING:
     from cacheworth.accounting import Ledger, Totals
+    from cacheworth.accounting.reconciliation import Reconciliation
 
 NO_KEY: Final = "(none)"
 _SOURCE_WIDTH: Final = 32
@@ -48,7 +49,7 @@ _RARE: Final = (
 
 
 def view(ledger: "Ledger", by: str | Sequence[str] | None = None) -> View:
-    totals = ledger.totals()
+    totals, reconciled = ledger.totals(), ledger.reconcile(MOST_LISTED)
     money = Money(ledger.currency, [totals.known[name] for name in _COSTS])
     costs = {
         name: title for name, title in _COSTS.items() if name not in _RARE or totals[name] != 0
@@ -57,9 +58,10 @@ def view(ledger: "Ledger", by: str | Sequence[str] | None = None) -> View:
     return [
         Verdict(_headline(totals, money)),
         *([_groups(ledger, by, money)] if by else sums),
+        *_reconciliation(reconciled),
         Notes("Why figures are unknown", by_rounds(ledger.unknown_reasons)),
         Notes("Adjustments", by_rounds(adjustment_counts(ledger)), folded=True),
-        Notes("Notes", ledger.notes),
+        Notes("Notes", [note for note in ledger.notes if note != str(reconciled)]),
         *skipped_input(ledger.skipped),
         assumed(ledger.assumptions),
     ]
@@ -145,6 +147,29 @@ def _groups(ledger: "Ledger", by: str | Sequence[str], money: Money) -> Table:
         Column("Output tokens", [count(group["output_tokens"]) for group in groups]),
     ]
     return Table("", names + columns, strong=[len(groups) - 1], keys=len(names))
+
+
+def _reconciliation(reconciled: "Reconciliation") -> View:
+    if not reconciled.rounds and not reconciled.unpriced:
+        return []
+    money = Money(reconciled.currency, [reconciled.ours, reconciled.theirs])
+    text = "The log states costs of its own"
+    if reconciled.rounds:
+        text += (
+            f": {money(reconciled.theirs)} for {counted(reconciled.rounds, 'round')} priced here "
+            f"at {money(reconciled.ours)}, of which {reconciled.matching:,} agree within 1%"
+        )
+    if reconciled.unpriced:
+        text += f". It gives a cost for {counted(reconciled.unpriced, 'round')} not priced here"
+    rows = reconciled.largest if reconciled.matching < reconciled.rounds else []
+    money = Money(reconciled.currency, [row["difference"] for row in rows])
+    columns = [
+        labels("Round", [short_source(row["source"] or row["request_id"]) for row in rows]),
+        labels("Model", [key_text(row["model"]) for row in rows]),
+        Column("Here", [money(row["ours"]) for row in rows]),
+        Column("In the log", [money(row["theirs"]) for row in rows]),
+    ]
+    return [Paragraph(f"{text}."), Table("Furthest apart", columns)]
 
 
 def _cached_share(totals: "Totals") -> str:
