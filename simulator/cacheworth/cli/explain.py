@@ -1,4 +1,3 @@
-from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -28,7 +27,10 @@ def explain(
     shared: Shared, paths: Paths = None, policy: PolicyText = None, quote: Quote = False
 ) -> None:
     """Give each cache miss a cause and a cost, and price the fixes."""
+    from cacheworth.accounting import write_frame
     from cacheworth.analysis import explain as explaining
 
     result = explaining.explain(shared.read(paths), policy, quote=quote, **shared.settings)
-    emit(result, shared)
+    if path := shared.given.get("output"):
+        write_frame(result.misses, path)
+    emit(result, Shared({**shared.given, "output": None}))

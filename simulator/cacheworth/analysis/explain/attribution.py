@@ -56,24 +56,24 @@ class Attribution:
         """From the end of the real read to the end of the ideal one."""
         changes, mechanics, repeated = self._changes, self.mechanics, self._ideal.repeated
         start, held = self._bill.layout.read, self._ideal.layout.read
-        change = np.where(changes.cause == UNKNOWN, Cause.UNKNOWN.code, changes.cause)
-        # A change loses the whole entry that it falls in, also the part before it.
-        broke_entry = (held > repeated) & (mechanics.cacheable[changes.against] > repeated)
+        subject = self._run.subject
         late = np.zeros(len(start), np.bool_)
         for cause, reach in mechanics.rungs:
             stop = np.maximum(start, np.minimum(reach, repeated))
             late |= (cause == Cause.EXPIRED.code) & (stop > start)
-            if reach is repeated:
-                cause = np.where(broke_entry & self._run.subject.has_blocks, change, cause)
             yield _Stretch(cause, start, stop)
             start = stop
+        # A change loses the whole entry that it falls in, also the part before it.
+        broke_entry = subject.has_blocks & (held > repeated)
+        broke_entry &= mechanics.cacheable[changes.against] > repeated
+        cause = np.where(broke_entry, changes.cause, mechanics.why_uncached(start, repeated))
+        yield _Stretch(cause, start, repeated)
         # Across a recorded expiry a change is only assumed, and the expiry is seen.
         assumed = np.zeros(len(start), np.bool_)
-        assumed[self._run.subject.counted.rounds] = self._run.subject.counted.inference.expired
-        seen_expiry = late & assumed & (change == Cause.HISTORY.code)
-        yield _Stretch(
-            np.where(seen_expiry, Cause.EXPIRED.code, change), start, np.maximum(start, held)
-        )
+        assumed[subject.counted.rounds] = subject.counted.inference.expired
+        late &= assumed & (changes.cause == Cause.HISTORY.code)
+        cause = np.where(late, Cause.EXPIRED.code, changes.cause)
+        yield _Stretch(cause, np.maximum(start, repeated), held)
 
     def _new(self) -> Iterator[_Stretch]:
         """Past the end of the ideal read."""
@@ -93,9 +93,9 @@ class Attribution:
         yield _Stretch(Cause.LONG_TTL.code, start, np.clip(bill.layout.long_end, start, needed))
         yield _Stretch(Cause.UNREAD_WRITE.code, needed, written)
         # The write that was not paid for is set against the misses that follow from it.
-        yield _Stretch(self.mechanics.why_uncached(wanted), needed, wanted, counted=False)
+        yield _Stretch(self.mechanics.why_uncached(needed, wanted), needed, wanted, counted=False)
 
-    def first_uses(self) -> Entries:
+    def _first_uses(self) -> Entries:
         subject, ideal = self._run.subject, self._ideal
         start = np.maximum(self._bill.layout.read, ideal.layout.read)
         opens = (subject.previous == UNKNOWN) & (self._changes.cause == UNKNOWN)
@@ -122,7 +122,7 @@ class Attribution:
         return Entries(rows, np.full(len(rows), cause.code), np.zeros_like(rows), cost, cost)
 
     def _balanced(self, entries: Entries) -> Entries:
-        """Make each round's entries add up to its gap: rounding goes to one, the rest is unknown."""
+        """Make each round's entries add up to its gap. What rounding cannot be is unknown."""
         gap = (self._bill.total - self._ideal.total).only(self.priced)
         rest = gap.units.astype(np.result_type(gap.units, entries.cost))
         np.subtract.at(rest, entries.row, entries.cost)
@@ -130,7 +130,7 @@ class Attribution:
         first = first[np.abs(rest[entries.row[first]]) <= _ROUNDING_UNITS]
         entries.cost[first] += rest[entries.row[first]]
         rest[entries.row[first]] = 0
-        parts = entries, self._flat(Cause.UNKNOWN, Amounts(rest, self.priced)), self.first_uses()
+        parts = entries, self._flat(Cause.UNKNOWN, Amounts(rest, self.priced)), self._first_uses()
         return _merged(Entries._make(map(np.concatenate, zip(*parts, strict=True))))
 
 

@@ -39,7 +39,7 @@ class TokenRates(NamedTuple):
         plain = np.nan_to_num(pricer.rates("input")[rows])
         names = ("cached_input", "cache_write_long", "cache_write")
         rates = (pricer.rates(name)[rows] for name in names)
-        return cls(*(np.where(np.isnan(rate), plain, rate) * UNIT for rate in rates), plain * UNIT)
+        return cls._make(np.where(np.isnan(rate), plain, rate) * UNIT for rate in (*rates, plain))
 
     def charge(self, layout: Layout, start: Ints, stop: Ints) -> Ints:
         """What the tokens between two places of each prompt cost."""

@@ -17,7 +17,7 @@ class Cause(StrEnum):
     SYSTEM = "system changed"
     HISTORY = "history changed"
     TOOLS_OR_SYSTEM = "tools or system changed"
-    SYSTEM_OR_HISTORY = "system or history changed"
+    PREFIX = "prefix changed"
     COMPACTION = "compaction"
 
     EXPIRED = "expired"
@@ -53,13 +53,15 @@ class Cause(StrEnum):
 CAUSES: Final = tuple(Cause)
 
 MEANINGS: Final = {
+    Cause.MODEL: "each model has its own cache",
+    Cause.COMPACTION: "a shorter history",
     Cause.EXPIRED: "idle for longer than the TTL",
     Cause.PARALLEL: "sent before another call's write could be read",
     Cause.BELOW_MINIMUM: "the repeated prefix is too short to be cached",
     Cause.NO_MARK: "no mark ends the repeated prefix",
     Cause.LOOKBACK: "too many blocks between the entry and the next mark",
     Cause.PROVIDER_MISS: "the prefix was due to be cached and was not served",
-    Cause.ROUNDING: "the cache serves whole steps of tokens only",
+    Cause.ROUNDING: "the last few tokens, past the cache's last step or mark",
     Cause.UNREAD_WRITE: "the premium on writes that no later round could read",
     Cause.LONG_TTL: "the long TTL's price over the short one's, on new tokens",
     Cause.STORAGE: "creating and keeping cache resources",

@@ -3,25 +3,28 @@
 from typing import Final
 
 import numpy as np
+import pandas as pd
 
-from cacheworth.analysis.explain.causes import Cause, Changes, Finding
+from cacheworth.analysis.explain.causes import MEANINGS, Cause, Changes, Finding
 from cacheworth.analysis.replay import Subject
 from cacheworth.engine.inference import round_before
 from cacheworth.model.arrays import UNKNOWN, Bools, Ints
+from cacheworth.model.notes import Assumption
 
 COMPACTED_SHARE: Final = 0.7
 """A prompt cut to less than this share of the one before was compacted."""
 _SHRINKING_SHARE: Final = 0.25
 """Unrelated prompts shrink half the time; a conversation's do so far less often."""
-_SHARED_PREFIX_SLACK: Final = 1.5
-"""The shortest read of a family stands for a shared prefix whose size varies between sessions."""
 
 
 def conversation_predecessors(subject: Subject, rounds: Ints) -> Ints:
     """For some rounds the place among them of their conversation's last one, on any model."""
-    rows = subject.rows[rounds]
+    rows, trace = subject.rows[rounds], subject.trace
     before = round_before(subject.logged.groups("scope", "conversation")[0][rows])
-    return np.where(subject.trace.labels("conversation")[0][rows] == UNKNOWN, UNKNOWN, before)
+    codes, names = trace.labels("conversation")
+    # A reader names requests after their file where the log does not say which belong together.
+    named = np.append(~pd.Index(names).isin(trace.labels("source_file")[1]), False)[codes]
+    return np.where((named | trace.flags("compacted"))[rows], before, UNKNOWN)
 
 
 class CountedChanges:
@@ -43,12 +46,19 @@ class CountedChanges:
         expired = self._inference.expired & self._inference.grew
         self._note(expired, Cause.HISTORY, "assumed for a share of the prompts that come back late")
 
+    def assumptions(self) -> list[Assumption]:
+        broken = (self._changes.cause[self._rounds] != UNKNOWN) & ~self._inference.expired
+        if not broken.any():
+            return []
+        value = f"{broken.sum():,} prompts would otherwise have repeated all of the one before"
+        return [Assumption("changed prefixes", value, "counts do not show what changed")]
+
     def _model_switches(self) -> None:
         before, prompt = self._before, self._inference.counts.prompt
         cache = self._subject.cache_of[self._rounds]
         switched = (before != UNKNOWN) & (cache != cache[before])
         carried = prompt >= prompt[before] * COMPACTED_SHARE
-        self._note(switched & carried, Cause.MODEL, "each model has its own cache", before)
+        self._note(switched & carried, Cause.MODEL, MEANINGS[Cause.MODEL], before)
 
     def _compactions(self) -> None:
         inference, counts = self._inference, self._inference.counts
@@ -57,7 +67,7 @@ class CountedChanges:
             cut = counts.prompt < inference.previous_prompt * COMPACTED_SHARE
             lost = counts.read < self._end[inference.previous]
             compacted = cut & lost & (self._before != UNKNOWN) & self._conversational()
-        self._note(compacted, Cause.COMPACTION, "the history was replaced by a shorter one")
+        self._note(compacted, Cause.COMPACTION, MEANINGS[Cause.COMPACTION])
 
     def _breaks(self) -> None:
         inference, counts, subject = self._inference, self._inference.counts, self._subject
@@ -77,8 +87,13 @@ class CountedChanges:
         self._note(far, Cause.LOOKBACK, "more new blocks than a mark looks back over")
 
         self._note(nothing, Cause.TOOLS_OR_SYSTEM, "read nothing inside the TTL")
-        only_shared = broken & (counts.read <= shared * _SHARED_PREFIX_SLACK)
-        self._note(only_shared, Cause.SYSTEM_OR_HISTORY, "read only the start inside the TTL")
+        stated = counts.shared_prefix
+        short = broken & (counts.read < stated)
+        self._note(short, Cause.TOOLS_OR_SYSTEM, "read less than the shared prefix inside the TTL")
+        # Any whole prompt holds the tools and the system prompt, wherever they end.
+        shortest = pd.Series(self._end).groupby(counts.thread).cummin().to_numpy()
+        early = broken & (stated == UNKNOWN) & (counts.read < shortest[inference.previous])
+        self._note(early, Cause.PREFIX, "read only the start inside the TTL")
         self._note(broken, Cause.HISTORY, "read part of the history inside the TTL")
 
     def _conversational(self) -> Bools:

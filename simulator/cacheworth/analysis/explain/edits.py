@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 
 from cacheworth.adapters.parts import Part
-from cacheworth.analysis.explain.causes import CAUSES, Cause, Changes, Finding
+from cacheworth.analysis.explain.causes import CAUSES, MEANINGS, Cause, Changes, Finding
 from cacheworth.analysis.explain.counted import COMPACTED_SHARE, conversation_predecessors
-from cacheworth.analysis.explain.pairs import LONG_BLOCK_TOKENS, most_similar
+from cacheworth.analysis.explain.pairs import LONG_BLOCK_TOKENS, RESENT_TURN_BLOCKS, most_similar
 from cacheworth.analysis.explain.texts import ALIKE, Difference, Pattern, difference
 from cacheworth.analysis.replay import Subject
+from cacheworth.analysis.replay.routes import Route
 from cacheworth.model.arrays import UNKNOWN, Bools, Ints, members
 from cacheworth.model.prompts import Flag, Level
 
@@ -29,11 +30,11 @@ class BlockChanges:
         predecessor = conversation_predecessors(subject, prefixes.rounds)
         self.pairs = pairs = most_similar(subject, predecessor)
         self.rounds, self.against = prefixes.rounds[pairs.ours], prefixes.rounds[pairs.theirs]
-        self._named = predecessor[pairs.ours] != UNKNOWN
-        self._extends = prefixes.paths.extends[pairs.ours] != UNKNOWN
+        self._named: Bools = predecessor[pairs.ours] != UNKNOWN
+        self._extends: Bools = prefixes.paths.extends[pairs.ours] != UNKNOWN
         self._seen = prefixes.paths.seen_tokens[pairs.ours]
-        self._switched = subject.cache_of[self.rounds] != subject.cache_of[self.against]
-        self._differs = pairs.diverges < np.minimum(pairs.length, pairs.their_length)
+        self._switched: Bools = subject.cache_of[self.rounds] != subject.cache_of[self.against]
+        self._differs: Bools = pairs.diverges < np.minimum(pairs.length, pairs.their_length)
         self.block = pairs.first + np.minimum(pairs.diverges, pairs.length - 1)
         self.their_block = pairs.their_first + np.minimum(pairs.diverges, pairs.their_length - 1)
         self._ours, self._theirs = blocks[self.block], blocks[self.their_block]
@@ -45,8 +46,8 @@ class BlockChanges:
         self._compare_bodies()
         self._compare_digests()
         self.span = np.array([each.span for each in self.differences], np.int64)[self.difference]
-        self.held = self._held()
         self.cause = self._causes()
+        self.held = self._held()
         self.lost = np.maximum(self.held - self._seen, 0) * (self._differs | self._switched)
 
     def record(self, changes: Changes) -> None:
@@ -56,7 +57,9 @@ class BlockChanges:
             pattern, where, _, quote = self.differences[key // len(CAUSES)]
             finding = Finding(str(pattern), where, quote)
             if cause == Cause.MODEL:
-                finding = Finding("each model has its own cache")
+                finding = Finding(MEANINGS[cause])
+            elif cause == Cause.COMPACTION:
+                finding = Finding(MEANINGS[cause], where)
             held = self.held[chosen]
             changes.record(self.rounds[chosen], cause, held, self.against[chosen], finding)
 
@@ -77,19 +80,38 @@ class BlockChanges:
         """The tokens of each round up to the end of what it repeats."""
         pairs, subject, prefixes = self.pairs, self.subject, self.subject.blocks
         kept = pairs.matched | (pairs.index < (pairs.diverges + self.span)[pairs.owner])
-        worth = np.where(kept, pairs.tokens, -_NEW_TOKEN_WEIGHT * pairs.tokens)
-        worth[pairs.index < pairs.diverges[pairs.owner]] = 0
-        unrelated = np.maximum(pairs.through_best(worth), pairs.diverges)
-        unrelated *= pairs.total(worth * (pairs.index < unrelated[pairs.owner])) >= 0
         instructions = prefixes.blocks["level"][pairs.block] != Level.CONVERSATION
-        related = pairs.through_last(kept | instructions)
-        blocks = np.where(self._continues, related, unrelated * ~self._extends)
+        related = np.maximum(
+            pairs.through_last(kept | instructions), pairs.their_length * self._resent
+        )
+        blocks = np.where(self._continues, related, self._in_common(kept))
         held = prefixes.tree.tokens[prefixes.paths.node_of_block[pairs.first + blocks - 1]]
         held = np.where(
             self._rewritten | self._compacted, np.iinfo(np.int32).max, held * (blocks > 0)
         )
         whole = np.minimum(subject.tokens[self.rounds], subject.tokens[self.against])
         return np.asarray(np.minimum(held, whole), np.int64)
+
+    def _in_common(self, kept: Bools) -> Ints:
+        """The blocks that rounds of different conversations would share but for the change."""
+        pairs, tokens = self.pairs, self.subject.tokens
+        worth = np.where(kept, pairs.tokens, -_NEW_TOKEN_WEIGHT * pairs.tokens)
+        worth[pairs.index < pairs.diverges[pairs.owner]] = 0
+        blocks = np.maximum(pairs.through_best(worth), pairs.diverges)
+        outweighs = pairs.total(worth * (pairs.index < blocks[pairs.owner])) >= 0
+        # One document that turns up in another place is a coincidence.
+        moved = self._moved & np.isin(self.cause, [Cause.SYSTEM.code, Cause.HISTORY.code])
+        chance = moved & (2 * pairs.recurring <= tokens[self.against] - self._seen)
+        return np.asarray(blocks * (outweighs & ~chance & ~self._extends))
+
+    @cached_property
+    def _resent(self) -> Bools:
+        """The earlier round's last message is there in another form, and a turn follows it."""
+        pairs = self.pairs
+        last = (self.level == Level.CONVERSATION) & (self._later_messages == 0)
+        return np.asarray(
+            self._differs & last & (pairs.length - pairs.their_length >= RESENT_TURN_BLOCKS - 1)
+        )
 
     @cached_property
     def _continues(self) -> Bools:
@@ -102,24 +124,31 @@ class BlockChanges:
         spoken = blocks["level"] == Level.CONVERSATION
         said = self.subject.prompts.sum(blocks["tokens"] * spoken)[self.subject.rows[self.against]]
         repeated = pairs.total(pairs.tokens * (pairs.matched & spoken[pairs.block]))
-        return self._named | ((carried > 0) & (carried < pairs.length) & (2 * repeated > said))
+        carries = (carried > 0) & (carried < pairs.length) & (2 * repeated > said)
+        has_history = blocks["flags"][self.block - 1] & Flag.STEP > 0
+        has_history &= spoken[self.block - 1] & (pairs.diverges > 0)
+        return np.asarray(self._named | carries | (self._resent & has_history))
 
     @cached_property
-    def _dropped_turns(self) -> Bools:
-        """A named conversation has given up more than its last message."""
+    def _later_messages(self) -> Ints:
+        """The earlier round's whole blocks after the one that differs."""
         prefixes, pairs = self.subject.blocks, self.pairs
         node, position = prefixes.paths.node_of_block, prefixes.tree.position
         last = pairs.their_first + pairs.their_length - 1
         unfinished = prefixes.blocks["flags"][last] & Flag.PARTIAL > 0
         later = position[node[last]] - position[node[self.their_block]] - unfinished
-        later -= self._theirs["flags"] & Flag.STEP == 0
-        return self._named & self._differs & (self.level == Level.CONVERSATION) & (later > 0)
+        return np.asarray(later - (self._theirs["flags"] & Flag.STEP == 0))
+
+    @cached_property
+    def _dropped_turns(self) -> Bools:
+        """A named conversation has given up more than its last message."""
+        in_history = self._named & self._differs & (self.level == Level.CONVERSATION)
+        return np.asarray(in_history & (self._later_messages > 0))
 
     @cached_property
     def _rewritten(self) -> Bools:
         """Nothing recurs after the change, as in a trace whose hashes cover the whole prefix."""
-        nothing_recurs = self.pairs.through_last(self.pairs.matched) <= self.pairs.diverges
-        return self._dropped_turns & nothing_recurs & ~self._extends
+        return np.asarray(self._dropped_turns & (self.pairs.recurring == 0) & ~self._extends)
 
     @cached_property
     def _compacted(self) -> Bools:
@@ -135,12 +164,31 @@ class BlockChanges:
         return np.asarray(alike & (self._ours["level"] == self._theirs["level"]))
 
     @cached_property
+    def _moved(self) -> Bools:
+        """The first block that differs is one that the earlier round has elsewhere."""
+        return np.asarray(self._differs & self.pairs.matched[self.pairs.at(self.pairs.diverges)])
+
+    @cached_property
+    def _swapped(self) -> Bools:
+        same_level = self._ours["level"] == self._theirs["level"]
+        return np.asarray(self._differs & ~self._moved & same_level)
+
+    @cached_property
+    def _varying_line(self) -> Bools:
+        """A short block of the system prompt differs, and a good deal after it does not."""
+        pairs, size = self.pairs, np.maximum(self._ours["tokens"], self._theirs["tokens"])
+        short = self._swapped & (self.level == Level.SYSTEM) & (size < LONG_BLOCK_TOKENS)
+        next_recurs = pairs.matched[pairs.at(pairs.diverges + 1)]
+        return np.asarray(short & next_recurs & (pairs.recurring >= LONG_BLOCK_TOKENS))
+
+    @cached_property
     def _reordered_tools(self) -> Bools:
         blocks, rows = self.subject.blocks.blocks, self.subject.rows
-        if not (in_tools := self._differs & (self.level == Level.TOOLS)).any():
+        in_tools: Bools = self._differs & (self.level == Level.TOOLS)
+        if not in_tools.any():
             return in_tools
         tool_set = self.subject.prompts.sum(blocks["digest"] * (blocks["level"] == Level.TOOLS))
-        return in_tools & (tool_set[rows[self.rounds]] == tool_set[rows[self.against]])
+        return np.asarray(in_tools & (tool_set[rows[self.rounds]] == tool_set[rows[self.against]]))
 
     def _compare_bodies(self) -> None:
         """Read a sample of each kind of difference. Where it agrees, it speaks for the rest."""
@@ -169,12 +217,13 @@ class BlockChanges:
 
     def _worth_reading(self) -> Bools:
         subject, pairs = self.subject, self.pairs
-        recurs = pairs.through_last(pairs.matched) > pairs.diverges
+        recurs = pairs.recurring > 0
         end = subject.recorded.cached_end[self.rounds]
         # What follows the last mark is meant to vary.
         marked = (end == UNKNOWN) | (end > self._seen)
         long_text = (self._ours["tokens"] >= LONG_BLOCK_TOKENS) & self._alike_in_size & marked
-        telling = (self.level != Level.CONVERSATION) | recurs | long_text | self._dropped_turns
+        telling = (self.level != Level.CONVERSATION) | recurs | long_text
+        telling |= self._dropped_turns | self._resent
         has_bodies = subject.has_body[self.rounds] & subject.has_body[self.against]
         return np.asarray(self._differs & has_bodies & telling & ~self._switched)
 
@@ -186,18 +235,20 @@ class BlockChanges:
         found = difference(ours, theirs, int(self.pairs.diverges[place]), self._quote)
         if self._reordered_tools[place]:
             return found._replace(pattern=Pattern.TOOL_ORDER, where="tools", span=0)
+        if found.pattern == Pattern.OTHER and self._varying_line[place]:
+            return found._replace(pattern=Pattern.EDIT, span=1)
         return found
 
     def _read_parts(self, round_number: int) -> list[Part]:
         subject = self.subject
-        route = subject.sources[subject.route_of[round_number]]
+        route: Route = subject.sources[subject.route_of[round_number]]
         body = np.asarray(subject.trace.bodies)[subject.rows[round_number]]
         return route.adapter.parts(body, route.model)
 
     def _compare_digests(self) -> None:
         """Without text, all that shows is where the difference lies."""
         places = np.flatnonzero(self.difference == UNKNOWN)
-        replaced = self._replaced()
+        replaced = self._varying_line | self._replaced()
         shape = np.select([self._reordered_tools, replaced], [2, 1])
         keys = ((self.pairs.diverges * len(Level) + self.level) * 3 + shape)[places]
         codes, distinct = pd.factorize(keys)
@@ -216,13 +267,15 @@ class BlockChanges:
         Documents or tenants that take turns at one place come back; an edited prompt does not.
         """
         subject, pairs, prefixes = self.subject, self.pairs, self.subject.blocks
-        moved = pairs.total(pairs.matched & (pairs.index == pairs.diverges[pairs.owner])) > 0
-        swapped = self._differs & self._alike_in_size & ~moved
-        rest_recurs = pairs.through_last(pairs.matched) > pairs.diverges + 1
-        instructions = self.level != Level.CONVERSATION
-        in_conversation = swapped & self._continues & (instructions | rest_recurs)
-        open_question = swapped & instructions & ~self._continues & ~subject.has_body[self.rounds]
-        if not open_question.any():
+        swapped, instructions = (
+            self._swapped & self._alike_in_size,
+            self.level != Level.CONVERSATION,
+        )
+        in_conversation: Bools = swapped & self._continues & (instructions | (pairs.recurring > 0))
+        # What follows the first block of a system prompt is more often a document.
+        opens = (pairs.diverges == 0) | (prefixes.blocks["level"][self.block - 1] != Level.SYSTEM)
+        open_question = swapped & instructions & opens & ~subject.has_body[self.rounds]
+        if not (open_question := open_question & ~self._continues).any():
             return in_conversation
         node = prefixes.paths.node_of_block
         last_sent = np.zeros(len(prefixes.tree.parent), np.int64)
@@ -234,4 +287,4 @@ class BlockChanges:
         returns = last_sent[node[self.their_block]] > self.rounds
         fork = prefixes.tree.parent[node[self.their_block]] + 1
         settled = np.bincount(fork, returns & open_question)[fork] == 0
-        return in_conversation | (open_question & settled)
+        return np.asarray(in_conversation | (open_question & settled))

@@ -51,14 +51,15 @@ def explain(
     else:
         pricer, billed, origin, notes = run.pricer, run.rows.trace, run.rows.origin, []
     bill = Bill.of(subject, pricer, billed, origin)
-    ledger = pricer.ledger(billed, [*notes, *run.assumptions(), *subject.assumptions()])
-
     changes, edits = Changes.none(len(subject)), None
     if len(subject.counted.rounds):
-        CountedChanges(subject, changes).record()
+        counted = CountedChanges(subject, changes)
+        counted.record()
+        notes += counted.assumptions()
     if len(subject.blocks.rounds):
         edits = BlockChanges(subject, quote)
         edits.record(changes)
+    ledger = pricer.ledger(billed, [*notes, *run.assumptions(), *subject.assumptions()])
     ideal = Ideal(run.caches, changes)
     attribution = Attribution(run, bill, ideal, changes)
     priced = attribution.priced
@@ -67,13 +68,13 @@ def explain(
         raise InputError(f"no round can be priced: {next(iter(left_out))}")
 
     overdue = attribution.mechanics.expired_by
-    misses = Misses(subject.trace, subject.rows, attribution.entries, changes, overdue, quote)
-    causes, fixer = misses.ranked(), Fixer(run, priced)
+    misses = Misses(subject, attribution.entries, changes, overdue, quote)
+    causes = misses.ranked()
     as_sent = ideal.policy_total[priced]
     return Explanation(
         policy=None if recorded else str(run.policy),
         causes=causes,
-        fixes=[*(fixer.of_prompts(edits) if edits else ()), *fixer.of_policy(causes)],
+        fixes=Fixer(run, priced).fixes(causes, edits),
         total_cost=bill.total.total(priced),
         ideal_cost=ideal.total.total(priced),
         gap=(bill.total - ideal.total).total(priced),
@@ -90,7 +91,7 @@ def explain(
 
 def _has_own_bill(subject: Subject) -> bool:
     counted = bool((subject.all_usage.cached_input_tokens != UNKNOWN).any())
-    return counted and subject.routes is subject.sources and subject.scenario.output_tokens is None
+    return counted and not subject.moved and subject.scenario.output_tokens is None
 
 
 def _with_misses_as_zero(subject: Subject) -> tuple[Trace, list[Assumption]]:
@@ -110,7 +111,7 @@ def _with_misses_as_zero(subject: Subject) -> tuple[Trace, list[Assumption]]:
 def _left_out(ledger: Ledger, origin: Ints | None, priced: Bools) -> dict[str, int]:
     if priced.all():
         return {}
-    reasons = ledger.frame["unknown_reason"].astype("string")
+    reasons = ledger.column("unknown_reason").astype("string")
     if origin is not None:
         reasons = reasons.groupby(origin).first()
     counts = (

@@ -1,6 +1,6 @@
 """What to change, and what a replay with the change saves."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from decimal import Decimal
 from typing import Final
@@ -14,9 +14,10 @@ from cacheworth.analysis.explain.mending import mended
 from cacheworth.analysis.explain.result import Fix, RankedCause
 from cacheworth.analysis.explain.texts import Pattern
 from cacheworth.analysis.replay import Caches, Simulation, Subject
-from cacheworth.model.arrays import Bools, Ints
+from cacheworth.analysis.replay.schedule import AS_RECORDED
+from cacheworth.model.arrays import Bools, Ints, members
 from cacheworth.model.errors import InputError
-from cacheworth.model.policy import PolicySet
+from cacheworth.model.policy import Policy, PolicySet, Ttl
 from cacheworth.model.prompts import Prompts
 
 MOST_MENDS: Final = 4
@@ -34,13 +35,10 @@ _MENDS: Final = {
     Pattern.SETTINGS: "Keep {} the same from call to call",
     Pattern.EDIT: "Keep {} the same from call to call",
 }
+_AGENTS: Final = (("main", "the main agent"), ("subagent", "subagents"))
+_MARK: Final = "Mark the tools, the system prompt and the conversation"
 _POLICIES: Final = {
-    Cause.EXPIRED: {"long": "Use the long TTL"},
-    Cause.LONG_TTL: {"short": "Use the short TTL"},
-    Cause.NO_MARK: {
-        "short": "Mark the tools, the system prompt and the conversation",
-        "long": "Mark the tools, the system prompt and the conversation, with the long TTL",
-    },
+    Cause.NO_MARK: {"short": _MARK, "long": f"{_MARK}, with the long TTL"},
     Cause.UNREAD_WRITE: {
         "tools+system:short": "Mark only the tools and the system prompt",
         "none": "Turn caching off",
@@ -50,68 +48,102 @@ _POLICIES: Final = {
 
 
 class Fixer:
+    """Changes to the prompts build on one another. Each policy is then tried on their result."""
+
     def __init__(self, run: Simulation, priced: Bools) -> None:
         self._run, self._priced = run, priced
 
-    def of_prompts(self, changes: BlockChanges) -> Iterator[Fix]:
-        """The change that loses most first. One can hide another, so each builds on the last."""
-        before, tried = None, set[tuple[Pattern, str]]()
+    def fixes(self, causes: list[RankedCause], changes: BlockChanges | None) -> list[Fix]:
+        mends = list(self._of_prompts(changes)) if changes else []
+        large = [each.cause for each in causes if (each.share or 0) >= _WORTH_A_REPLAY]
+        lost = sum(each.cost for each in causes if each.cause in {fix.cause for fix in mends})
+        if float(sum(map(_saving_of, mends))) < float(lost) * (1 - _WORTH_A_REPLAY):
+            # A steady prefix is of no use until it is marked and lives long enough.
+            large += [Cause.EXPIRED, Cause.NO_MARK]
+        best: dict[str | None, Fix] = {}
+        for cause in dict.fromkeys(large):
+            tried = [self._of_policy(cause, *option) for option in self._options(cause).items()]
+            if saving := [fix for fix in tried if fix.saving and fix.saving > 0]:
+                fix = max(saving, key=_saving_of)
+                best.setdefault(fix.policy, fix)
+        return mends + sorted(best.values(), key=_saving_of, reverse=True)
+
+    def _of_prompts(self, changes: BlockChanges) -> Iterator[Fix]:
+        """The change that loses most comes first. Undoing it may bring another to light."""
+        tried: set[tuple[Pattern, str]] = set()
+        least = changes.lost.sum() * _WORTH_A_REPLAY
         while len(tried) < MOST_MENDS and (worst := _worst(changes, tried)):
             pattern, where, pairs = worst
-            if not tried:
-                least = changes.lost.sum() * _WORTH_A_REPLAY
-                moved = self._run.subject.routes is not self._run.subject.sources
-                before = self._with_prompts(changes.subject.prompts) if moved else self._run
-            if changes.lost[pairs].sum() < least or before is None:
+            if changes.lost[pairs].sum() < least:
                 return
+            if self._run.subject.moved:  # Both replays must read the new model's trace alike.
+                self._run = self._with_prompts(changes.subject.prompts)
             tried.add((pattern, where))
             after = self._with_prompts(mended(changes, pattern, pairs))
             cause = CAUSES[np.bincount(changes.cause[pairs]).argmax()]
-            yield Fix(_MENDS[pattern].format(where), cause, self._saving(before, after))
-            before, changes = after, BlockChanges(after.subject)
+            yield Fix(_MENDS[pattern].format(where), cause, self._saving(after))
+            self._run, changes = after, BlockChanges(after.subject)
 
-    def of_policy(self, causes: list[RankedCause]) -> Iterator[Fix]:
-        """For each large cause the stock policy that answers it best, if any saves."""
+    def _options(self, cause: Cause) -> dict[str, str]:
+        """The policies that may answer a cause, each with what it asks of the user."""
         subject = self._run.subject
+        if cause in (Cause.EXPIRED, Cause.LONG_TTL) and len(self._run.schedule.marks.round):
+            return self._ttl_options("long" if cause == Cause.EXPIRED else "short")
         # Only its maker can move the marks of a ready-made client, or hold back its calls.
-        ready_made = subject.usual_client(np.arange(len(subject))) is not None
-        for each in causes:
-            if (each.share or 0) < _WORTH_A_REPLAY:
-                continue
-            if ready_made and each.cause not in (Cause.EXPIRED, Cause.LONG_TTL):
-                continue
-            fixes = [self._tried(each.cause, *option) for option in self._options(each.cause)]
-            saving = [fix for fix in fixes if fix.saving and fix.saving > 0]
-            if saving:
-                yield max(saving, key=lambda fix: fix.saving or 0)
+        if subject.usual_client(np.arange(len(subject))):
+            return {}
+        if cause == Cause.PARALLEL:
+            warmed = self._varied(lambda policy: replace(policy, warm_up="warm"))
+            return {warmed: "Hold each burst until its first call has begun to answer"}
+        if cause in (Cause.PROVIDER_MISS, Cause.EXPIRED):
+            offered = all(route.has_resources for route in subject.routes)
+            return {"explicit": "Keep the instructions in a cache resource"} if offered else {}
+        return _POLICIES.get(cause, {})
 
-    def _options(self, cause: Cause) -> list[tuple[str, str]]:
-        if cause != Cause.PARALLEL:
-            return list(_POLICIES.get(cause, {}).items())
-        groups = tuple((name, replace(p, warm_up="warm")) for name, p in self._run.policy.groups)
-        return [(str(PolicySet(groups)), "Hold each burst until its first call has answered")]
+    def _ttl_options(self, ttl: Ttl) -> dict[str, str]:
+        policy, action = self._varied(lambda policy: _with_ttl(policy, ttl)), f"Use the {ttl} TTL"
+        agents = {agent or "main" for _, agent, _ in self._run.subject.cells}
+        if agents != {"main", "subagent"} or len(self._run.policy.groups) > 1:
+            return {policy: action}
+        today = self._varied(lambda policy: policy)
+        apart = {f"{name}={policy};{today}": f"{action} for {who} only" for name, who in _AGENTS}
+        return {policy: action} | apart
 
-    def _tried(self, cause: Cause, policy: str, action: str) -> Fix:
+    def _varied(self, change: Callable[[Policy], Policy]) -> str:
+        groups = self._run.policy.groups
+        if groups[-1][0] is not None:
+            groups += ((None, AS_RECORDED),)
+        return str(PolicySet(tuple((name, change(policy)) for name, policy in groups)))
+
+    def _of_policy(self, cause: Cause, policy: str, action: str) -> Fix:
         try:
-            after = Simulation(self._run.caches, policy)
+            return Fix(action, cause, self._saving(Simulation(self._run.caches, policy)), policy)
         except InputError:  # The trace lacks what this policy needs.
             return Fix(action, cause, None, policy)
-        return Fix(action, cause, self._saving(self._run, after), policy)
 
     def _with_prompts(self, prompts: Prompts) -> Simulation:
-        subject = self._run.subject
-        scenario = subject.scenario.model_copy(update={"model": None, "token_ratio": None})
+        subject, curves = self._run.subject, self._run.caches.curves
+        applied = dict.fromkeys(("model", "token_ratio", "compaction"))
+        scenario = subject.scenario.model_copy(update=applied)
         caches = Caches(Subject(replace(subject.trace, prompts=prompts), scenario, subject.known))
         # Fitted anew, hit rates would take the recorded misses for the provider's.
-        caches.curves = {
-            n: self._run.caches.curves[subject.cache_of[np.argmax(caches.subject.cache_of == n)]]
-            for n in caches.curves
-        }
+        was = {now: subject.cache_of[rounds[0]] for now, rounds in members(caches.subject.cache_of)}
+        caches.curves = {now: curves[then] for now, then in was.items() if then in curves}
         return Simulation(caches, self._run.policy)
 
-    def _saving(self, before: Simulation, after: Simulation) -> Decimal | None:
-        saving = (_by_round(before) - _by_round(after))[self._priced]
+    def _saving(self, after: Simulation) -> Decimal | None:
+        saving = (_by_round(self._run) - _by_round(after))[self._priced]
         return saving.total() if saving.known.all() else None
+
+
+def _saving_of(fix: Fix) -> Decimal:
+    return fix.saving or Decimal()
+
+
+def _with_ttl(policy: Policy, ttl: Ttl) -> Policy:
+    if policy.kind in ("as-recorded", "default"):
+        return replace(Policy.parse(f"as-recorded:{ttl}"), warm_up=policy.warm_up)
+    return replace(policy, breakpoints=tuple(replace(p, ttl=ttl) for p in policy.breakpoints))
 
 
 def _by_round(run: Simulation) -> Amounts:

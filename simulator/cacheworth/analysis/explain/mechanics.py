@@ -8,18 +8,20 @@ from dataclasses import replace
 from typing import Final, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from cacheworth.analysis.explain.causes import Cause
 from cacheworth.analysis.replay import Simulation
 from cacheworth.analysis.replay.caches import Traffic
 from cacheworth.analysis.replay.schedule import Mode
 from cacheworth.analysis.replay.upkeep import CALL
-from cacheworth.engine.inference import round_before
 from cacheworth.engine.values import NO_LIMIT, NO_NODE, Outcome
-from cacheworth.model.arrays import UNKNOWN, Bools, Floats, Ints
+from cacheworth.model.arrays import Bools, Floats, Ints
 
 _ESTIMATE_SHARE: Final = 0.9
 """A read of this share of an entry whose size is estimated is a hit on it."""
+_FRAMING_TOKENS: Final = 16
+"""The provider ends a prompt with up to so many tokens of its own, which no mark covers."""
 _STEPS_LOST: Final = 2
 """A best-effort cache that serves all but so many steps has hit."""
 
@@ -49,14 +51,14 @@ class Mechanics:
         self.cacheable = run.outcome.cacheable[self._calls]
         self.expired_by = np.full(len(subject), np.nan)
         self.rungs = [*self._with_marks(), *self._best_effort()]
-        self.rungs.append(Rung(self.why_uncached(repeated), repeated))
 
-    def why_uncached(self, tokens: Ints) -> Ints:
-        """Why a prefix of so many tokens has no entry."""
-        too_short = (tokens < self.minimum) | (self.on_marks & (self.cacheable == 0))
-        stepped = self._run.schedule.mode == Mode.INTERVAL
+    def why_uncached(self, start: Ints, stop: Ints) -> Ints:
+        """Why a prefix of `stop` tokens has no entry, when one of `start` has."""
+        too_short = (stop < self.minimum) | (self.on_marks & (self.cacheable == 0))
+        remnant = self.on_marks & (start > 0) & (stop - start <= _FRAMING_TOKENS)
+        remnant |= self._run.schedule.mode == Mode.INTERVAL
         codes = [Cause.BELOW_MINIMUM.code, Cause.ROUNDING.code]
-        return np.select([too_short, stepped], codes, Cause.NO_MARK.code)
+        return np.select([too_short, remnant], codes, Cause.NO_MARK.code)
 
     def _with_marks(self) -> list[Rung]:
         run = self._run
@@ -95,7 +97,7 @@ class Mechanics:
             if rules := subject.routes[number].cache.interval:
                 stated = subject.scenario.implicit_ttl or rules.ttl or np.inf
                 lifetime[number] = min(stated, curve.idle_limits[-1])
-                step[number] = rules.step_tokens or 0
+                step[number] = curve.step_tokens or rules.step_tokens or 0
         out = Outcome._make(column[self._calls] for column in run.outcome)
         overdue = out.idle - lifetime[subject.cache_of]
         self.expired_by = np.where(served, overdue, self.expired_by)
@@ -117,12 +119,13 @@ def _overdue(traffic: Traffic, outcome: Outcome) -> Floats:
     readers = np.flatnonzero(outcome.found != NO_NODE)
     user = np.concatenate([readers, marks.round])
     node = np.concatenate([outcome.found[readers], marks.node]).astype(np.int64)
-    order = np.argsort(user, kind="stable")
-    before = np.empty(len(user), np.int64)
-    before[order] = np.append(order, UNKNOWN)[round_before(node[order])]
-    ttl = np.zeros(node.max(initial=0) + 1, np.int32)
-    np.maximum.at(ttl, marks.node, marks.ttl)
-    last_use = start[user[before[: len(readers)]]]
+    ttl = np.concatenate([np.full(len(readers), np.nan), marks.ttl])
+    uses = pd.DataFrame({"node": node, "ttl": ttl, "start": start[user]})
+    uses = uses.take(np.argsort(user, kind="stable"))
+    by_node = uses.groupby("node", sort=False)
+    uses["expires"] = uses["start"] + by_node["ttl"].ffill()
+    late = uses["start"] - by_node["expires"].shift()
     overdue = np.full(len(start), np.nan)
-    overdue[readers] = start[readers] - last_use - ttl[outcome.found[readers]]
+    late = late[late.index < len(readers)]
+    overdue[readers[late.index]] = late
     return overdue

@@ -9,18 +9,17 @@ import pandas as pd
 from cacheworth.accounting import Amounts, grouped_sum, money
 from cacheworth.accounting.bill import labelled
 from cacheworth.analysis.explain.attribution import Entries
-from cacheworth.analysis.explain.causes import CAUSES, MEANINGS, Cause, Changes, Finding
+from cacheworth.analysis.explain.causes import CAUSES, MEANINGS, Cause, Changes
 from cacheworth.analysis.explain.result import RankedCause
+from cacheworth.analysis.replay import Subject
 from cacheworth.model.arrays import UNKNOWN, Floats, Ints, members
 from cacheworth.model.duration import format_duration
-from cacheworth.model.trace import Trace, nullable
+from cacheworth.model.trace import nullable
 
 
 @dataclass(frozen=True)
 class Misses:
-    trace: Trace
-    rows: Ints
-    """Where each replayed round stands in the trace."""
+    subject: Subject
     entries: Entries
     changes: Changes
     overdue: Floats
@@ -28,16 +27,13 @@ class Misses:
 
     def frame(self) -> pd.DataFrame:
         entries, findings = self.entries, self.changes.findings
-        named = Trace(self.trace.frame.filter(["request_id", "source_file", "source_line"]))
-        named = named.take(entries.row)
-        file, line = (
-            named.column(name).astype("string") for name in ("source_file", "source_line")
-        )
-        against = self.rows[self.changes.against[self._round]]
+        rows, given_row = self.subject.rows, self.subject.given_row
+        ledger = self.subject.pricer.ledger()
+        against = given_row[rows[self.changes.against[self._round]]]
         columns = {
-            "row": nullable(entries.row),
-            "request_id": named.column("request_id").astype("string"),
-            "source": file + (":" + line).fillna(""),
+            "row": nullable(given_row[entries.row]),
+            "request_id": ledger.column("request_id").astype("string").array.take(entries.row),
+            "source": ledger.column("source").astype("string").array.take(entries.row),
             "cause": labelled(entries.cause, [str(cause) for cause in CAUSES]),
             "tokens": nullable(entries.tokens),
             "cost": _floats(entries.cost),
@@ -56,10 +52,12 @@ class Misses:
         entries = self.entries
         cost, billed = (grouped_sum(units, entries.cause, len(CAUSES)) for units in entries[3:])
         gap = sum(cost.tolist())
+        # A credit is no miss, so its round is not counted beside those that have one.
+        paid = (entries.tokens > 0) | (entries.cost > 0)
         causes = [
             RankedCause(
                 CAUSES[code],
-                int(((entries.tokens[places] > 0) | (entries.cost[places] > 0)).sum()),
+                int(paid[places].sum()) or len(places),
                 int(entries.tokens[places].sum()),
                 money(cost[code]),
                 int(cost[code]) / gap if gap > 0 else None,
@@ -74,7 +72,7 @@ class Misses:
         """A few words on a cause's entries, and the excerpt that goes with them."""
         late = self._expired_by[places]
         if len(late := late[~np.isnan(late)]):
-            middle = format_duration(max(round(float(np.median(late))), 1))
+            middle = _roughly(float(np.median(late)))
             return f"{'a median of ' * bool(np.ptp(late) >= 1)}{middle} past the TTL", None
         places = places[self._finding[places] != UNKNOWN]
         if not len(places):
@@ -84,14 +82,14 @@ class Misses:
         for number in np.flatnonzero(stakes).tolist():
             alike.setdefault(str(self.changes.findings[number]), []).append(number)
         text = max(alike, key=lambda text: stakes[alike[text]].sum())
-        examples: list[Finding] = [self.changes.findings[number] for number in alike[text]]
+        examples = [self.changes.findings[number] for number in alike[text]]
         quote = next((each.quote for each in examples if each.quote), None)
         return text + ", among others" * (len(alike) > 1), quote
 
     @cached_property
     def _round(self) -> Ints:
-        round_of = np.zeros(len(self.trace), np.int64)
-        round_of[self.rows] = np.arange(len(self.rows))
+        round_of = np.zeros(len(self.subject.trace), np.int64)
+        round_of[self.subject.rows] = np.arange(len(self.subject))
         return round_of[self.entries.row]
 
     @cached_property
@@ -103,6 +101,11 @@ class Misses:
     def _expired_by(self) -> Floats:
         overdue = self.overdue[self._round].round(3)
         return np.where((self.entries.cause == Cause.EXPIRED.code) & (overdue > 0), overdue, np.nan)
+
+
+def _roughly(seconds: float) -> str:
+    unit = 1 if seconds < 600 else 60 if seconds < 36_000 else 3600
+    return format_duration(max(round(seconds / unit), 1) * unit)
 
 
 def _floats(units: Ints) -> pd.arrays.FloatingArray:

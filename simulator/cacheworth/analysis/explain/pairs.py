@@ -19,12 +19,15 @@ from cacheworth.model.prompts import Level
 
 LONG_BLOCK_TOKENS: Final = 256
 """A shorter message that resembles another is a new question, not an edit."""
+RESENT_TURN_BLOCKS: Final = 3
+"""A message sent again in another form, the reply to it and the next message."""
 _MIX: Final = np.int64(0x1E3779B97F4A7C15)
 
 
 def runs(starts: Ints, lengths: Ints) -> Ints:
     """Each start followed by the next numbers, so many in all."""
-    return np.repeat(starts - (np.cumsum(lengths) - lengths), lengths) + np.arange(lengths.sum())
+    shift: Ints = starts - (np.cumsum(lengths) - lengths)
+    return np.repeat(shift, lengths) + np.arange(int(lengths.sum()))
 
 
 class Alignment:
@@ -44,7 +47,7 @@ class Alignment:
         self.digest = prefixes.blocks["digest"][self.block]
         facing = self.index < self.their_length[self.owner]
         opposite = (self.their_first[self.owner] + self.index) * facing
-        self._in_place = facing & (self.digest == prefixes.blocks["digest"][opposite])
+        self._in_place: Bools = facing & (self.digest == prefixes.blocks["digest"][opposite])
         differing = np.where(self._in_place, self.length[self.owner], self.index)
         self.diverges: Ints = np.minimum.reduceat(differing, self._starts)
         """The number of blocks that the two begin with in common."""
@@ -66,6 +69,15 @@ class Alignment:
         matched, moved = self._in_place.copy(), np.flatnonzero(~self._in_place)
         matched[moved] = pd.Index(self.digest[moved] + self.owner[moved] * _MIX).isin(theirs)
         return matched
+
+    @cached_property
+    def recurring(self) -> Ints:
+        """The tokens past the first difference that the earlier round has too."""
+        return self.total(self.tokens * (self.matched & (self.index >= self.diverges[self.owner])))
+
+    def at(self, index: Ints) -> Ints:
+        """Where one block of each pair's later round stands, or its last if it has fewer."""
+        return np.asarray(self._starts + np.minimum(index, self.length - 1))
 
     def total(self, values: NDArray[Any]) -> Ints:
         return np.add.reduceat(values, self._starts, dtype=np.int64)
@@ -113,10 +125,11 @@ def _siblings(subject: Subject, new: Ints) -> Ints:
     for key in (point, point * 2**31 + size):
         before = round_before(key)
         found = np.where(before == UNKNOWN, found, places[before])
-    long_text = subject.has_body[rounds] & (size >= LONG_BLOCK_TOKENS)
-    long_text &= prefixes.paths.extends[places] == UNKNOWN
+    # Only text can tell an edited message from another, so other rounds have no use for these.
+    readable = subject.has_body[rounds] & (prefixes.paths.extends[places] == UNKNOWN)
+    readable &= (size >= LONG_BLOCK_TOKENS) | (new[places] >= RESENT_TURN_BLOCKS)
     instructions = prefixes.blocks["level"][block] != Level.CONVERSATION
-    siblings[places] = np.where(instructions | long_text, found, UNKNOWN)
+    siblings[places] = np.where(instructions | readable, found, UNKNOWN)
     return siblings
 
 

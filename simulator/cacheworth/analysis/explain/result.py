@@ -12,7 +12,7 @@ from cacheworth.accounting import money_text
 from cacheworth.analysis.explain.causes import Cause
 from cacheworth.model.displayed import Displayed
 from cacheworth.model.notes import Assumption, Skipped
-from cacheworth.model.wording import amount, percent
+from cacheworth.model.wording import amount, listed, percent
 
 _CAUSES_IN_VERDICT: Final = 3
 _WORTH_A_MENTION: Final = 0.1
@@ -91,8 +91,9 @@ class Explanation(Displayed):
     @property
     def verdict(self) -> str:
         sentences = [self._gap_sentence(), *self._cause_sentences(), *self._fix_sentences()]
-        for reason, rounds in self.left_out.items():
-            sentences.append(f"Left out: {_rounds(rounds)} of {self.rounds:,} ({reason}).")
+        if self.left_out:
+            count, reasons = sum(self.left_out.values()), listed(list(self.left_out), 2)
+            sentences.append(f"Left out: {count:,} of {_rounds(self.rounds)} ({reasons}).")
         if damaged := sum(skip.damaged for skip in self.skipped):
             sentences.append(f"Damaged records that were skipped: {damaged:,}.")
         return " ".join(sentences)
@@ -118,15 +119,14 @@ class Explanation(Displayed):
         }
 
     def _gap_sentence(self) -> str:
-        bill = "The recorded bill" if self.policy is None else f"The replay under {self.policy}"
+        names = {None: "The recorded bill", "as-recorded": "The replay of today's setup"}
+        bill = names.get(self.policy, f"The replay under {self.policy}")
         opening = f"{bill} is {self._money(self.total_cost)}"
         if self.gap <= 0:
             return f"{opening}, and an ideal cache would cost no less."
         share = percent(float(self.gap / self.total_cost))
-        return (
-            f"{opening}, of which {self._money(self.gap)} ({share}) is above what an ideal cache "
-            "would cost had no prefix changed."
-        )
+        held = " had no prefix changed" * any(each.cause.is_change for each in self.causes)
+        return f"{opening}; an ideal cache would save {self._money(self.gap)} ({share}){held}."
 
     def _cause_sentences(self) -> list[str]:
         large = [each for each in self.causes if (each.share or 0) >= _WORTH_A_MENTION]
@@ -137,20 +137,24 @@ class Explanation(Displayed):
         ]
 
     def _fix_sentences(self) -> list[str]:
-        mends = [fix for fix in self.fixes if fix.policy is None]
-        policies = [fix for fix in self.fixes if fix.policy is not None]
+        mends = [fix for fix in self.fixes if fix.policy is None and fix.saving is not None]
         sentences = []
-        if saving := sum((fix.saving or 0 for fix in mends), Decimal()):
-            actions = [mends[0].action, *(f.action[0].lower() + f.action[1:] for f in mends[1:])]
-            sentences.append(f"{'; '.join(actions)}: a replay saves {self._money(saving)}.")
-        if policies:
-            best = max(policies, key=lambda fix: fix.saving or 0)
-            if best.saving and best.saving > saving:
-                sentences.append(f"{best.action}: a replay saves {self._money(best.saving)}.")
+        if mends:
+            saving = sum((fix.saving for fix in mends if fix.saving), Decimal())
+            actions = "; ".join([mends[0].action, *(_uncapped(fix.action) for fix in mends[1:])])
+            gain = self._money(saving) if saving > 0 else "nothing by that alone"
+            sentences.append(f"{actions}: a replay saves {gain}.")
+        if best := next((fix for fix in self.fixes if fix.policy), None):
+            action = f"Then {_uncapped(best.action)}" if mends else best.action
+            sentences.append(f"{action}: a replay saves {amount(best.saving, self.currency)}.")
         return sentences
 
     def _money(self, value: Decimal) -> str:
         return amount(value, self.currency)
+
+
+def _uncapped(sentence: str) -> str:
+    return sentence[0].lower() + sentence[1:]
 
 
 def _rounds(count: int) -> str:

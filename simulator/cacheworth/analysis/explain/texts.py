@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 
 from cacheworth.adapters.parts import Part
+from cacheworth.adapters.wire import Json
 from cacheworth.model.wording import listed, printable
 
 ALIKE: Final = 0.9
@@ -26,7 +27,7 @@ class Pattern(StrEnum):
     NUMBER = "a number"
     TOOL_ORDER = "reordered tools"
     KEY_ORDER = "reordered keys"
-    SETTINGS = "other settings"
+    SETTINGS = "a new value"
     EDIT = "an edit"
     OTHER = "other content"
 
@@ -102,7 +103,8 @@ def _wholes(parts: list[Part], index: int) -> list[_Whole]:
 
 
 def _changed_settings(*parts: Part) -> str:
-    ours, theirs = (part.content if part.kind == "settings" else {} for part in parts)
+    stated: list[Json] = [part.content if part.kind == "settings" else {} for part in parts]
+    ours, theirs = stated
     return listed(sorted(name for name in ours | theirs if ours.get(name) != theirs.get(name)))
 
 
