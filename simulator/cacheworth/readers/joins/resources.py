@@ -69,6 +69,8 @@ def _name_by_size(
     unnamed = ~records & (codes == UNKNOWN) & trace.equals("api", "gemini")
     if trace.bodies is not None:
         unnamed &= pd.isna(trace.bodies)
+    if trace.prompts is not None:
+        unnamed &= trace.prompts.lengths == 0
     rows = np.flatnonzero(unnamed)
     cached, sizes = trace.counts("cached_input_tokens"), trace.counts("cache_created_tokens")
     models, names = trace.labels("model")
