@@ -70,7 +70,7 @@ def test_the_timeline_splits_every_prompt_token(tmp_path):
     log = trace(tmp_path, [counts(0, 10, 0, 5000), counts(60, 20, 5000, 700)])
     layers = drawn(report.plot(cw.ledger(log), "timeline"))
     sums = {name: heights(layer).sum() for name, layer in layers.items()}
-    assert sums == {"Written": 5700, "Missed": 30, "Read": 5000}
+    assert sums == {"Written": 5700, "Missed (ordinary input)": 30, "Read": 5000}
 
 
 def test_storage_is_drawn_for_as_long_as_it_is_paid_for(tmp_path):

@@ -52,7 +52,7 @@ def savings(result: Comparison, ax: Axes, policies: Sequence[str] | None = None)
     today = _per_round(result.baseline)
     rows = [row for row in _rivals(result, policies) if row.saving is not None]
     lines = {scenario_label(result, row): today - _per_round(row) for row in rows}
-    _running(result, ax, "saving", lines, "No other policy is known to change the cost.")
+    _running(result, ax, "saving", lines, "No other policy is known to change the cost by 0.1%.")
 
 
 def timeline(result: Comparison, ax: Axes, policy: str | None = None) -> None:
@@ -90,7 +90,11 @@ def _running(
 def _rivals(result: Comparison, policies: Sequence[str] | None) -> list[Ranked]:
     if policies is not None:
         return [row for policy in policies for row in _named(result, policy)]
-    rows = [row for row in result.scenarios if row.saving]
+    # A line that lay on another would show nothing.
+    distinct: dict[float, Ranked] = {}
+    for row in result.scenarios:
+        distinct.setdefault(round(row.saving_share or 0, 3), row)
+    rows = [row for share, row in distinct.items() if share]
     in_scale = [row for row in rows if float(row.total_cost or 0) < _scale(result)]
     return (in_scale or rows)[: MOST_LINES - 1]
 

@@ -50,7 +50,7 @@ def timeline(ledger: "Ledger", ax: Axes, title: str = "Prompt tokens and the cac
     split = missed >= 0
     layers = [
         (np.where(split, written, 0), {"label": "Written", "color": RED}),
-        (np.where(split, missed, 0), {"label": "Missed", "color": ORANGE}),
+        (np.where(split, missed, 0), {"label": "Missed (ordinary input)", "color": ORANGE}),
         (np.where(split, read, 0), {"label": "Read", "color": BLUE}),
         (np.where(split, 0, sent), {"label": "Split unknown", **UNKNOWN_STYLE}),
     ]

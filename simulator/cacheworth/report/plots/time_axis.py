@@ -13,6 +13,7 @@ from cacheworth.model.arrays import Bools, Floats
 from cacheworth.report.plots.canvas import BLACK, UNKNOWN_STYLE, plain_numbers
 
 _DAY: Final = 86400
+_FEWEST_BINS: Final = 5
 _STEPS: Final = {
     **{1: "second", 10: "10 seconds", 60: "minute", 300: "5 minutes", 900: "15 minutes"},
     **{3600: "hour", 3 * 3600: "3 hours", 6 * 3600: "6 hours", _DAY: "day", 7 * _DAY: "week"},
@@ -31,7 +32,8 @@ class TimeAxis:
         last = max(places.max(), until) if self.dated else places.max()
         self.step, self.step_name = self._step((last - places.min()) / bins)
         first = places.min() // self.step * self.step
-        self.bounds: Floats = first + self.step * np.arange((last - first) // self.step + 2)
+        count = max((last - first) // self.step + 1, _FEWEST_BINS * self.dated)
+        self.bounds: Floats = first + self.step * np.arange(count + 1)
         """In seconds, or in rounds."""
         self.edges: Floats = self.bounds + 0.5
         if self.dated:

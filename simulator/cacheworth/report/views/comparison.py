@@ -75,7 +75,8 @@ def _ranking(result: "Comparison", money: Money) -> Table:
         *saving_columns(rows, [is_today(result, row) for row in rows], money),
     ]
     title = f"Cheapest first, over {counted(int(result.compared.sum()), 'round')}"
-    return Table(title, keys + columns, strong=[0], keys=len(keys))
+    real = [number for number, row in enumerate(rows) if row.policy != "ideal"]
+    return Table(title, keys + columns, strong=real[:1], keys=len(keys))
 
 
 def _yardsticks(result: "Comparison", money: Money) -> Table:
