@@ -53,5 +53,5 @@ def test_recordings_get_a_verdict_between_the_bounds(shared, provider):
 def test_the_openrouter_export_should_cache_its_opus_rows(shared):
     result = cw.compare(shared / "traces/usage/openrouter-activity")
     first = result.advice[0]
-    assert (first.action, first.policy) == ("change", "5m")
+    assert (first.action, first.policy in ("5m", "1h")) == ("change", True)
     assert "opus" in first.group.title

@@ -5,7 +5,7 @@ from typing import Any, Final, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cacheworth.engine.compiled import kernel
+from cacheworth.engine.compiled import kernel, step
 from cacheworth.engine.values import NO_NODE, Int32s, Tree
 from cacheworth.model.arrays import UNKNOWN, Ints
 from cacheworth.model.prompts import Flag, Prompts
@@ -16,6 +16,8 @@ MAX_SCALE: Final = 3.0
 _STEP, _ESTIMATED, _PARTIAL = int(Flag.STEP), int(Flag.ESTIMATED), int(Flag.PARTIAL)
 _MIX: Final = np.uint64(0x9E3779B97F4A7C15)
 _HALF: Final = np.uint64(32)
+_SLOT: Final = np.dtype([("digest", "i8"), ("above", "i4"), ("node", "i4")])
+"""`above` is the parent, or for a root a negative scope; `node` is 1 more, so that 0 is free."""
 
 
 class Requests(NamedTuple):
@@ -42,23 +44,26 @@ class Paths(NamedTuple):
 
 
 class TreeBuilder:
-    """Takes a whole trace at once, or one request after another."""
+    """Takes a whole trace at once, or one request after another.
+
+    Blocks that were new together become consecutive nodes, so a node's child is usually the next
+    one. Only the first new node of each round needs a place in the index.
+    """
 
     def __init__(self) -> None:
         self._size = self._rounds = 0
         nodes = np.zeros(0, np.int32)
         self._tree = Tree(nodes, nodes, nodes, nodes, np.zeros(0, np.bool_))
-        self._keys = np.zeros(0, np.uint64)
-        self._ended = np.zeros(0, np.int32)
-        self._slots = np.zeros(0, np.int32)
+        self._digests, self._ended = np.zeros(0, np.int64), nodes
+        self._index = np.zeros(0, _SLOT)
 
     @property
     def tree(self) -> Tree:
         return Tree._make(column[: self._size] for column in self._tree)
 
     def add(self, prompts: Prompts, requests: Requests) -> Paths:
-        self._reserve(self._size + len(prompts.blocks))
         count = len(requests.scope)
+        self._reserve(self._size + len(prompts.blocks), self._rounds + count)
         paths = Paths(
             np.full(len(prompts.blocks), NO_NODE, np.int32),
             np.full(count, NO_NODE, np.int32),
@@ -67,20 +72,21 @@ class TreeBuilder:
         )
         self._size = _grow(
             prompts.blocks, requests, self._rounds, self._size,
-            self._tree, self._keys, self._ended, self._slots, paths,
+            self._tree, self._digests, self._ended, self._index, paths,
         )  # fmt: skip
         self._rounds += count
         return paths
 
-    def _reserve(self, nodes: int) -> None:
-        if nodes <= len(self._keys) and len(self._slots):
-            return
-        room = max(nodes, 2 * len(self._keys), 1)
-        self._tree = Tree._make(widened(column, room) for column in self._tree)
-        self._keys, self._ended = widened(self._keys, room), widened(self._ended, room)
-        self._slots = np.zeros(1 << (room + room // 3).bit_length(), np.int32)
-        if self._size:
-            _reindex(self._keys[: self._size], self._slots)
+    def _reserve(self, nodes: int, rounds: int) -> None:
+        if nodes > len(self._digests):
+            room = max(nodes, 2 * len(self._digests))
+            self._tree = Tree._make(widened(column, room) for column in self._tree)
+            self._digests, self._ended = widened(self._digests, room), widened(self._ended, room)
+        if 2 * rounds >= len(self._index):
+            taken = self._index[self._index["node"] > 0]
+            self._index = np.zeros(1 << (2 * rounds).bit_length(), _SLOT)
+            if len(taken):
+                _reindex(taken, self._index)
 
 
 def widened(values: NDArray[Any], size: int) -> NDArray[Any]:
@@ -90,14 +96,22 @@ def widened(values: NDArray[Any], size: int) -> NDArray[Any]:
     return result
 
 
+@step
+def _slot_of(index: NDArray[np.void], above: int, digest: int) -> int:
+    """Where the index holds the child of `above` with this digest, or else has room for it."""
+    mixed = (np.uint64(above) * _MIX ^ np.uint64(digest)) * _MIX
+    slot = int(mixed >> _HALF) & (len(index) - 1)
+    while index[slot]["node"] and (
+        index[slot]["above"] != above or index[slot]["digest"] != digest
+    ):
+        slot = (slot + 1) & (len(index) - 1)
+    return slot
+
+
 @kernel
-def _reindex(keys: NDArray[np.uint64], slots: Int32s) -> None:
-    mask = len(slots) - 1
-    for node in range(len(keys)):
-        slot = np.int64(keys[node] >> _HALF) & mask
-        while slots[slot]:
-            slot = (slot + 1) & mask
-        slots[slot] = node + 1
+def _reindex(taken: NDArray[np.void], index: NDArray[np.void]) -> None:
+    for entry in taken:
+        index[_slot_of(index, np.int64(entry["above"]), entry["digest"])] = entry
 
 
 @kernel
@@ -107,41 +121,42 @@ def _grow(
     first_round: int,
     size: int,
     tree: Tree,
-    keys: NDArray[np.uint64],
+    digests: Ints,
     ended: Int32s,
-    slots: Int32s,
+    index: NDArray[np.void],
     paths: Paths,
 ) -> int:
-    """`slots` is an open-addressed index from a prefix's chained hash to its node, and `ended`
-    the latest round to end at each node. Both hold 1 more, so that 0 is none."""
-    mask = len(slots) - 1
+    """`ended` is 1 more than the latest round to end at each node, or 0."""
     for r in range(len(requests.scope)):
         first, end = requests.first_block[r], requests.end_block[r]
-        key = np.uint64(requests.scope[r] + 1) * _MIX
-        node = NO_NODE
-        first_new = end
+        node, first_new = NO_NODE, end
         for b in range(first, end):
             if node != NO_NODE and ended[node]:
                 paths.extends[r] = ended[node] - 1
-            key = (key ^ (key >> _HALF) ^ np.uint64(blocks[b]["digest"])) * _MIX + _MIX
-            # Blocks that were new together lie side by side, which spares most lookups.
-            child = node + 1
-            if child >= size or keys[child] != key:
-                slot = np.int64(key >> _HALF) & mask
-                while slots[slot] and keys[slots[slot] - 1] != key:
-                    slot = (slot + 1) & mask
-                child = slots[slot] - 1
-                if child < 0:
-                    child = size
-                    size += 1
-                    slots[slot], keys[child] = size, key
-                    tree.parent[child], tree.creator[child] = node, first_round + r
-                    tree.position[child] = blocks[b]["flags"] & _STEP
-                    tree.forks[child] = True  # A later request may leave it anywhere.
-                    if node != NO_NODE:
-                        tree.position[child] += tree.position[node]
-                    first_new = min(first_new, b)
+            child, digest = node + 1, blocks[b]["digest"]
+            if (
+                node == NO_NODE
+                or child == size
+                or tree.parent[child] != node
+                or digests[child] != digest
+            ):
+                above = np.int64(node) if node != NO_NODE else -1 - requests.scope[r]
+                entry = index[_slot_of(index, above, digest)]
+                if not entry["node"]:
+                    entry["above"], entry["digest"], entry["node"] = above, digest, size + 1
+                    first_new = b
+                    break
+                child = entry["node"] - 1
             paths.node_of_block[b] = node = child
+        for b in range(first_new, end):
+            digests[size], tree.parent[size] = blocks[b]["digest"], node
+            tree.position[size] = blocks[b]["flags"] & _STEP
+            if node != NO_NODE:
+                tree.position[size] += tree.position[node]
+            # A later request may leave it anywhere.
+            tree.creator[size], tree.forks[size] = first_round + r, True
+            paths.node_of_block[b] = node = size
+            size += 1
         if node == NO_NODE:
             continue
         paths.leaf[r] = node

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Final
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from cacheworth.analysis.replay.beliefs import Doubt, Uncertain, UsageBeliefs
 from cacheworth.engine.inference import Counts, Inference
@@ -36,15 +37,16 @@ class BlockPrefixes:
         """For each of the subject's rounds that is among `rounds`, where."""
         rows, prompts = subject.rows[self.rounds], subject.prompts
         self.blocks = prompts.blocks
+        self._flags = self.blocks["flags"].copy()  # Scanning is far quicker without the stride.
         self.first, self.end = prompts.offsets[rows], prompts.offsets[rows + 1]
         self.last_block = cache(self._last_block)
         total, recorded_end = subject.tokens[self.rounds], subject.recorded.cached_end[self.rounds]
         self._read = subject.recorded.read[self.rounds]
-        estimates = self.blocks["flags"] & Flag.ESTIMATED > 0
-        self._estimated = self.last_where(estimates) != UNKNOWN
+        self._estimated = self.last_where(self._flags & Flag.ESTIMATED.value > 0) != UNKNOWN
         # The counters tell how long the prefix at the last mark really is.
-        anchor = self.last_where(self.blocks["mark"] > 0)
-        anchor[(recorded_end == UNKNOWN) | ~self._estimated] = UNKNOWN
+        anchor = np.full(len(rows), UNKNOWN)
+        if (shown := (recorded_end != UNKNOWN) & self._estimated).any():
+            anchor[shown] = self.last_where(self.blocks["mark"] > 0)[shown]
         self.unanchored = self.rounds[self._estimated & (anchor == UNKNOWN)]
         """The subject's rounds whose marks stand at estimated sizes."""
         builder = TreeBuilder()
@@ -59,8 +61,10 @@ class BlockPrefixes:
 
     def last_where(self, holds: Bools) -> Ints:
         """Each round's last block for which something holds, or `UNKNOWN`."""
-        candidates = np.append(np.flatnonzero(holds), UNKNOWN)
-        last = candidates[np.searchsorted(candidates[:-1], self.end) - 1]
+        # Runs of such blocks are far fewer than the blocks.
+        edges = np.flatnonzero(np.diff(holds, prepend=False, append=False))
+        starts, ends = edges[::2], np.append(edges[1::2], 0)
+        last = np.minimum(ends[np.searchsorted(starts, self.end) - 1], self.end) - 1
         return np.where(last >= self.first, last, UNKNOWN)
 
     def last_within(self, places: Ints, tokens: Ints) -> Ints:
@@ -78,9 +82,7 @@ class BlockPrefixes:
 
     @cached_property
     def markable(self) -> Ints:
-        return np.flatnonzero(
-            self.blocks["flags"] & (Flag.MARKABLE | Flag.PARTIAL) == Flag.MARKABLE
-        )
+        return np.flatnonzero(self._whole_with(Flag.MARKABLE))
 
     @cached_property
     def marked(self) -> tuple[Ints, Ints]:
@@ -92,10 +94,17 @@ class BlockPrefixes:
 
     def _last_block(self, level: Level, flags: Flag) -> Ints:
         """Where a mark for a level goes. A conversation's covers the whole prompt."""
-        holds = self.blocks["flags"] & (flags | Flag.PARTIAL) == flags
+        holds = self._whole_with(flags)
         if level != Level.CONVERSATION:
-            holds &= self.blocks["level"] == level
+            holds &= self._levels == level.value
         return self.last_where(holds)
+
+    def _whole_with(self, flags: Flag) -> Bools:
+        return np.equal(self._flags & (flags | Flag.PARTIAL).value, flags.value)
+
+    @cached_property
+    def _levels(self) -> NDArray[np.int8]:
+        return self.blocks["level"].copy()
 
     def limit(self, rounds: Rounds) -> None:
         explained = self.paths.seen_tokens * np.where(self._estimated, ESTIMATE_TOLERANCE, 1)

@@ -225,7 +225,9 @@ class Subject:
             trace.seconds("storage_seconds")
         )
         sized = np.where(size == UNKNOWN, self.prompts.lengths > 0, parts <= size)
-        sized &= np.maximum(size, self.prompts.sum(self.prompts.blocks["tokens"])) <= LONGEST_PROMPT
+        if (size == UNKNOWN).any():
+            size = np.maximum(size, self.prompts.sum(self.prompts.blocks["tokens"]))
+        sized &= size <= LONGEST_PROMPT
         return sized & ~trace.equals("kind", "failed", "allocation") & ~trace.flags("free")
 
     def _readable_on_completion(self) -> Bools:
