@@ -195,15 +195,14 @@ class Checker:
         return Check(name, False, expected, f"unknown on {count_of(len(rows))}", details)
 
     def _adjustments(self) -> tuple["pd.Series[str]", Bools]:
-        """Each round's adjustments, and where a log leaves it open. A log can show only one."""
+        """Each round's adjustments, and where they are open. A log shows only marks in vain."""
         trace, cells = self.ledger.trace, self.ledger.column("adjustments").astype("str")
-        if "adjustments" in trace.frame:
-            return cells, np.zeros(len(trace), np.bool_)
         asked = (trace.seconds("request_ttl") > 0) & self._billed
         read, written = trace.counts("cached_input_tokens"), trace.counts("cache_created_tokens")
         disabled = (self.ledger.column("cache_status") == "disabled").to_numpy()
         if trace.prompts is not None:
             asked |= disabled & (trace.prompts.sum(trace.prompts.blocks["mark"] > 0) > 0)
+        asked &= "adjustments" not in trace.frame  # A simulation has made its own report.
         cells = cells.mask(asked & nothing_was_cached(read, written), str(NOTHING_CACHED))
         return cells, (asked & (read <= 0) & (written <= 0)) | (disabled & self._counts_only())
 

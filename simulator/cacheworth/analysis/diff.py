@@ -1,11 +1,14 @@
 """What changed between two ledgers: in each total, and round by round."""
 
+import re
 from decimal import Decimal
 from functools import cached_property
+from pathlib import Path
 from typing import Any, Final, NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from cacheworth.accounting import Amounts, Ledger, money, money_text
 from cacheworth.accounting.evidence import count_of
@@ -18,6 +21,7 @@ from cacheworth.model.ledger_columns import MONEY, TOKENS
 from cacheworth.model.wording import amount, percent
 
 ROUNDS_SHOWN: Final = 5
+_HEAD_BYTES: Final = 2**13
 _LABELS: Final = ("model", "kind", "cache_status")
 
 Value = Decimal | int | str | None
@@ -189,8 +193,29 @@ def diff(before: Any, after: Any, *, scenario: ScenarioLike = None, **settings: 
 
 
 def ledger_of(source: Any, **settings: Any) -> Ledger:
-    """A ledger keeps the costs that it has; anything else is priced."""
+    """A ledger, or its file, keeps the costs that it has; anything else is priced."""
+    if is_ledger_file(source):
+        return Ledger.load(source)
     return source if isinstance(source, Ledger) else ledger(source, **settings)
+
+
+def is_ledger_file(source: Any) -> bool:
+    """Told by the columns' names alone, so that a large log is not read twice."""
+    if not isinstance(source, str | Path):
+        return False
+    path = Path(source).expanduser()
+    try:
+        if not path.is_file():
+            return False
+        if path.suffix.lower() == ".parquet":
+            from pyarrow import parquet
+
+            return set(MONEY) <= set(parquet.read_schema(path).names)
+        with pa.input_stream(path) as file:
+            head = file.read(_HEAD_BYTES)
+    except (OSError, pa.ArrowException):
+        return False  # Reading it as a log names the fault.
+    return all(re.search(rb"(?<!\w)%b(?![\w\\])" % name.encode(), head) for name in MONEY)
 
 
 def _paired(before: Ledger, after: Ledger) -> tuple[Ints, Ints]:

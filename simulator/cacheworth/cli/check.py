@@ -2,13 +2,10 @@ from typing import Annotated
 
 from typer import Exit, Option
 
+from cacheworth.cli.diff import AbsentAsZero, ledger_or_log
 from cacheworth.cli.explain import Quote
 from cacheworth.cli.options import MODEL, OUTPUT, PRICING, READING, Paths, Shared, with_options
 from cacheworth.cli.output import CHECK_FAILED, emit
-
-AbsentAsZero = Annotated[
-    bool, Option("--absent-as-zero", help="Take a cache count that is left out as 0.")
-]
 
 
 @with_options(MODEL, OUTPUT, PRICING, READING)
@@ -40,13 +37,13 @@ def check(
     from cacheworth.analysis import checks
 
     result = checks.check(
-        shared.read(paths),
+        ledger_or_log(shared, paths),
         max_cost=max_cost,
         min_hit_rate=min_hit_rate,
         stable_prefix=stable_prefix,
         no_dropped=no_dropped,
         no_unknowns=no_unknowns,
-        equals=equals,
+        equals=equals and ledger_or_log(shared, [equals]),
         quote=quote,
         absent_as_zero=absent_as_zero,
         **shared.settings,

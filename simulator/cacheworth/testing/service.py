@@ -123,6 +123,8 @@ class Service:
         call = round_of(endpoint, served.times, body, response)
         if resource:
             call.cache_created_tokens = 0
+        elif served.written and len(ttls := np.unique(blocks["mark"][blocks["mark"] > 0])) == 1:
+            call.request_ttl = float(ttls[0])  # An automatic mark's is nowhere in the body.
         adjustments = _adjustments(route, served, blocks, asked="request_ttl" in stated)
         self.journal.add(call, route, served.status, adjustments)
         self._clock.wait_for(served.times.finished_at or 0)
