@@ -19,11 +19,14 @@ def amount(value: Decimal | float | None, currency: str = "USD") -> str:
 def percent(share: float | None) -> str:
     if share is None:
         return "unknown"
+    if 0 < share < 0.0005:
+        return "under 0.1%"
     return f"{share:.0%}" if abs(share) >= 0.0995 and not 0.995 <= share < 1 else f"{share:.1%}"
 
 
 def listed(names: list[str], most: int = 3) -> str:
-    """`a, b and c`, with any beyond `most` counted."""
+    """`a, b and c`, each once, with any beyond `most` counted."""
+    names = list(dict.fromkeys(names))
     shown = names if len(names) <= most else [*names[:most], f"{len(names) - most} more"]
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
 

@@ -48,7 +48,7 @@ class Coverage:
         closing: list[str] = []
         if self.rounds:
             rounds = f"{self.rounds:,} round{'s' * (self.rounds > 1)}"
-            text = f"{percent(self.share)} of the tokens ({rounds}) are left out: {self.cause}."
+            text = f"{percent(self.share).capitalize()} of the tokens ({rounds}) are left out: {self.cause}."
             (opening if self.share > LEADS_THE_VERDICT else closing).append(text)
         if self.damaged:
             closing.append(
@@ -92,12 +92,15 @@ def open_questions(contest: Contest) -> list[str]:
 
 def _cause(today: Contest, left_out: Bools) -> str:
     subject, run = today.subject, today.baseline_run
-    unlisted = [
-        route.name or "rounds with no model"
-        for number, route in enumerate(subject.routes)
-        if route.model is None and left_out[subject.all_route_of == number].any()
-    ]
+    unlisted = []
+    for number, route in enumerate(subject.routes):
+        rows = np.flatnonzero(left_out & (subject.all_route_of == number))
+        if route.model is None and len(rows):
+            host = subject.trace.label("provider", rows[0])
+            unlisted.append(
+                (route.name or "rounds with no model") + (f" on {host}" if host else "")
+            )
     if unlisted:
-        return f"the price table lacks {listed(list(dict.fromkeys(unlisted)))} (see --prices)"
+        return f"the price table lacks {listed(unlisted)} (see --prices)"
     reasons = run.pricer.ledger(run.rows.trace).unknown_reasons
     return next(iter(reasons), "one of the models asked for has no price for them")

@@ -11,7 +11,7 @@ from cacheworth.analysis.compare.caveats import Coverage, open_questions, record
 from cacheworth.analysis.compare.contest import Contest, with_known_output
 from cacheworth.analysis.compare.estimates import Estimate
 from cacheworth.analysis.compare.result import Comparison, Projection, Ranked, ranged, rounded
-from cacheworth.analysis.compare.verdict import model_sentence, sentence
+from cacheworth.analysis.compare.verdict import model_sentence, sentences
 from cacheworth.analysis.inputs import ScenarioLike, scenario_of, trace_of
 from cacheworth.analysis.ledgers import scenario_policy
 from cacheworth.analysis.replay import Subject
@@ -65,9 +65,9 @@ def compare(
     leader, advice = _leader(results)
 
     currency = today.subject.pricer.currency
-    sentences = [sentence(each, currency) for each in advice]
+    said = sentences(advice, currency)
     if contests != [today]:
-        sentences = [model_sentence(rows, baseline, currency)] + sentences * (leader is today)
+        said = [model_sentence(rows, baseline, currency)] + said * (leader is today)
     opening, closing = coverage.sentences(baseline.total_cost, recorded, currency)
     ledger_notes = today.baseline_run.pricer.ledger(today.baseline_run.rows.trace).assumptions
     assumptions = [
@@ -76,7 +76,7 @@ def compare(
         *ledger_notes,
     ]
     return Comparison(
-        verdict=" ".join([*opening, *(sentences or ["Nothing here is billed."]), *closing]),
+        verdict=" ".join([*opening, *(said or ["Nothing here is billed."]), *closing]),
         scenarios=rows,
         baseline=baseline,
         ideal=ranker.row(leader, leader.estimate("ideal", ranged=False)),

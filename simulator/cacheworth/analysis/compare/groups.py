@@ -102,7 +102,7 @@ def _group(
     rounds = np.concatenate([rounds for _, rounds in parts])
     client, recorded = subject.usual_client(rounds), subject.recorded
     end = recorded.cached_end[rounds]
-    names = listed(list(dict.fromkeys(route.model.id for route in routes if route.model)), 2)
+    names = listed([route.model.id for route in routes if route.model], 2)
     agent_title = _AGENT_TITLES.get(agent or "") if split_agents or client else None
     return Group(
         selector="@".join(filter(None, [agent if split_agents else None, maker])) or None,

@@ -4,7 +4,7 @@ from cacheworth.analysis.compare.advice import WORTH_CHANGING, Advice
 from cacheworth.analysis.compare.estimates import Spread
 from cacheworth.analysis.compare.result import Ranked
 from cacheworth.model.duration import is_duration
-from cacheworth.model.wording import amount, percent
+from cacheworth.model.wording import amount, listed, percent
 
 _NAMES = {
     "none": "no caching",
@@ -13,7 +13,20 @@ _NAMES = {
 }
 
 
-def sentence(advice: Advice, currency: str) -> str:
+def sentences(advice: list[Advice], currency: str) -> list[str]:
+    """One for each group, except that those with nothing to choose share one."""
+    settled = [each for each in advice if each.today == "default" and each.rival is None]
+    if len(settled) < 2:
+        return [_sentence(each, currency) for each in advice]
+    others = [_sentence(each, currency) for each in advice if each not in settled]
+    gain = amount(sum(each.uncached_cost - each.cost for each in settled), currency)
+    models = listed([route.model.id for a in settled for route in a.group.routes if route.model])
+    keep = f"For {models}, keep" if others else "Keep"
+    automatic = f"{keep} things as they are: caching is automatic, and saves {gain} against none."
+    return [*others, automatic]
+
+
+def _sentence(advice: Advice, currency: str) -> str:
     words = {"keep": _keep, "change": _change, "too close to call": _too_close}
     text = words[advice.action](advice, currency)
     title = advice.group.title

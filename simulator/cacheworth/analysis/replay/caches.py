@@ -17,6 +17,7 @@ from cacheworth.engine.intervals import VISIT, IntervalCache, replay_intervals
 from cacheworth.engine.marks import ENTRY, MarkCache, replay_marks
 from cacheworth.engine.resource_faults import draws
 from cacheworth.engine.values import NO_NODE, Marks, Outcome, Rounds
+from cacheworth.model import wording
 from cacheworth.model.arrays import UNKNOWN, Bools, Floats, Ints, members
 from cacheworth.model.notes import Assumption
 from cacheworth.model.scenario import Scenario
@@ -137,9 +138,10 @@ class Caches:
     def assumptions(self) -> list[Assumption]:
         names: dict[HitRates, list[str]] = {}
         for number, curve in self.curves.items():
-            curve = curve.model_copy(update={"odds_spread": 1})
-            names.setdefault(curve, []).append(str(self.subject.routes[number].name))
-        return [hit_rates.assumption(c, ", ".join(dict.fromkeys(n))) for c, n in names.items()]
+            if not (route := self.subject.routes[number]).is_free:
+                rates = curve.model_copy(update={"odds_spread": 1})
+                names.setdefault(rates, []).append(str(route.name))
+        return [hit_rates.assumption(curve, wording.listed(on)) for curve, on in names.items()]
 
     def _draws(self, origin: Ints | None, size: int = 0) -> Floats:
         scenario = self.subject.scenario

@@ -11,7 +11,7 @@ from cacheworth.model.arrays import Floats, Ints
 from cacheworth.model.duration import format_duration
 from cacheworth.model.notes import Assumption
 
-PRIOR_ROUNDS: Final = 10
+PRIOR_ROUNDS: Final = 5
 """The table's rate counts as this many rounds beside a trace's own."""
 
 

@@ -11,6 +11,7 @@ from cacheworth.model.errors import InputError
 from cacheworth.model.notes import Assumption
 from cacheworth.model.scenario import Scenario
 from cacheworth.model.trace import Trace
+from cacheworth.model.wording import listed
 
 USUAL_MINIMUM: Final = 1024
 
@@ -35,6 +36,9 @@ class Route:
         assumed = not (rules.marks or rules.interval or rules.resource)
         if assumed:
             model = replace(model, cache=_rules_implied_by_rates(model))
+        elif rules.interval and model.prices and all(p.cached_input is None for p in model.prices):
+            # A host that lists no read rate gives no discount, whatever the maker's cache does.
+            model = replace(model, cache=rules.model_copy(update={"interval": None}))
         return cls(name, model, adapter_for(api) if api else adapter_of_model(model), assumed)
 
     @property
@@ -55,6 +59,10 @@ class Route:
         return {name.lower() for name in names if name}
 
     @property
+    def is_free(self) -> bool:
+        return self.model is not None and not any(price.input for price in self.model.prices)
+
+    @property
     def caches_unasked(self) -> bool:
         return bool(self.cache.interval or (self.cache.marks and self.cache.marks.automatic))
 
@@ -66,29 +74,39 @@ class Route:
             for key in ("id", "provider", "region", "service_tier")
         )
 
-    def minimum(self, listed: int | None, scenario: Scenario) -> int:
+    def minimum(self, published: int | None, scenario: Scenario) -> int:
         if scenario.minimum_tokens is not None:
             return scenario.minimum_tokens
-        return USUAL_MINIMUM if listed is None else listed
+        return USUAL_MINIMUM if published is None else published
 
     def usual_minimum(self, scenario: Scenario) -> int:
         """Of the cache that a TTL policy uses."""
         rules = self.cache.marks or self.cache.interval
         return self.minimum(rules.minimum_tokens if rules else None, scenario)
 
-    def assumptions(self, scenario: Scenario) -> list[Assumption]:
-        rules = self.cache.marks or self.cache.interval
-        if rules is None:
-            return []
-        notes = []
-        if self.rules_assumed:
-            kind = "marks that last 5m or 1h" if self.cache.marks else "best-effort caching"
-            source = "the price table has its rates but no rules"
-            notes.append(Assumption("cache rules", f"{kind} on {self.name}", source, "--prices"))
+
+def route_assumptions(routes: list[Route], scenario: Scenario) -> list[Assumption]:
+    """What had to be assumed of the models' caches, where it can change a cost."""
+    guessed: dict[str, list[str]] = {}
+    unbounded = []
+    for route in routes:
+        rules = route.cache.marks or route.cache.interval
+        if rules is None or route.is_free:
+            continue
+        if route.rules_assumed:
+            kind = "marks that last 5m or 1h" if route.cache.marks else "best-effort caching"
+            guessed.setdefault(kind, []).append(str(route.name))
         if rules.minimum_tokens is None and scenario.minimum_tokens is None:
-            value, source = f"{USUAL_MINIMUM:,} tokens on {self.name}", "not published"
-            notes.append(Assumption("minimum prefix", value, source, "minimum_tokens"))
-        return notes
+            unbounded.append(str(route.name))
+    source = "the price table has rates but no rules"
+    notes = [
+        Assumption("cache rules", f"{kind} on {listed(names)}", source, "--prices")
+        for kind, names in guessed.items()
+    ]
+    if unbounded:
+        value = f"{USUAL_MINIMUM:,} tokens on {listed(unbounded)}"
+        notes.append(Assumption("minimum prefix", value, "not published", "minimum_tokens"))
+    return notes
 
 
 def recorded_routes(trace: Trace, catalog: Catalog) -> tuple[Ints, list[Route]]:

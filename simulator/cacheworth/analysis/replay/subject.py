@@ -18,7 +18,13 @@ from cacheworth.analysis.replay.passes import own_usage
 from cacheworth.analysis.replay.prefixes import BlockPrefixes, CountedPrefixes, joined
 from cacheworth.analysis.replay.recorded import recorded_caching
 from cacheworth.analysis.replay.retarget import retarget
-from cacheworth.analysis.replay.routes import Route, cache_numbers, recorded_routes, target_route
+from cacheworth.analysis.replay.routes import (
+    Route,
+    cache_numbers,
+    recorded_routes,
+    route_assumptions,
+    target_route,
+)
 from cacheworth.analysis.replay.timing import (
     FIRST_TOKEN_RANGE,
     FIRST_TOKEN_SECONDS,
@@ -179,7 +185,7 @@ class Subject:
         return (FIRST_TOKEN_SECONDS, fastest, slowest)[side(doubt, Uncertain.FIRST_TOKEN)]
 
     def assumptions(self) -> list[Assumption]:
-        notes = [note for route in self.routes for note in route.assumptions(self.scenario)]
+        notes = route_assumptions(self.routes, self.scenario)
         notes += self.blocks.assumptions() + self.counted.beliefs.assumptions()
         if self.timing.assumed.any():
             given = self.scenario.first_token_seconds is not None
