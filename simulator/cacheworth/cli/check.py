@@ -2,9 +2,18 @@ from typing import Annotated
 
 from typer import Exit, Option
 
-from cacheworth.cli.diff import AbsentAsZero, ledger_or_log
+from cacheworth.cli.diff import ledger_or_log
 from cacheworth.cli.explain import Quote
-from cacheworth.cli.options import MODEL, OUTPUT, PRICING, READING, Paths, Shared, with_options
+from cacheworth.cli.options import (
+    MODEL,
+    OUTPUT,
+    PRICING,
+    READING,
+    AbsentAsZero,
+    Paths,
+    Shared,
+    with_options,
+)
 from cacheworth.cli.output import CHECK_FAILED, emit
 
 

@@ -2,13 +2,18 @@ from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from cacheworth.cli.options import MODEL, OUTPUT, PRICING, READING, Shared, with_options
+from cacheworth.cli.options import (
+    MODEL,
+    OUTPUT,
+    PRICING,
+    READING,
+    AbsentAsZero,
+    Shared,
+    with_options,
+)
 from cacheworth.cli.output import CHECK_FAILED, emit
 
 Side = Annotated[str, Argument(help="A ledger file, or a log to price.", show_default=False)]
-AbsentAsZero = Annotated[
-    bool, Option("--absent-as-zero", help="Take a cache count that is left out as 0.")
-]
 
 
 @with_options(MODEL, OUTPUT, PRICING, READING)
@@ -34,6 +39,6 @@ def ledger_or_log(shared: Shared, paths: list[str] | None) -> Any:
     from cacheworth.analysis.diff import is_ledger_file
 
     if paths and len(paths) == 1 and is_ledger_file(paths[0]):
-        shared._refuse_overwriting(paths)
+        shared.refuse_overwriting(paths)
         return paths[0]
     return shared.read(paths)

@@ -3,7 +3,16 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from cacheworth.cli.options import MODEL, OUTPUT, PRICING, READING, Paths, Shared, with_options
+from cacheworth.cli.options import (
+    MODEL,
+    OUTPUT,
+    PRICING,
+    READING,
+    AbsentAsZero,
+    Paths,
+    Shared,
+    with_options,
+)
 from cacheworth.cli.output import emit
 
 if TYPE_CHECKING:
@@ -23,9 +32,7 @@ def ledger(
     shared: Shared,
     paths: Paths = None,
     by: By = None,
-    absent_as_zero: Annotated[
-        bool, Option("--absent-as-zero", help="Take a cache count that is left out as 0.")
-    ] = False,
+    absent_as_zero: AbsentAsZero = False,
     metrics: Metrics = None,
 ) -> None:
     """Price what a log recorded."""

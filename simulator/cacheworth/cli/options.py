@@ -33,6 +33,9 @@ Paths = Annotated[
     list[str] | None,
     Argument(metavar="PATH...", help="Files, folders, globs or sample:NAME.", show_default=False),
 ]
+AbsentAsZero = Annotated[
+    bool, Option("--absent-as-zero", help="Take a cache count that is left out as 0.")
+]
 
 MODEL: Final[Group] = {
     "model": _text("Replay on this model, or name one for a trace without.", "MODEL", "--model"),
@@ -104,10 +107,10 @@ class Shared:
         options = self._of(READING)
         if "columns" in options:
             options["columns"] = dict(map(_pair, options["columns"]))
-        self._refuse_overwriting(paths)
+        self.refuse_overwriting(paths)
         return read(paths, **options)
 
-    def _refuse_overwriting(self, paths: list[str]) -> None:
+    def refuse_overwriting(self, paths: list[str]) -> None:
         output = self.given.get("output")
         if output and any(output.resolve() == Path(path).resolve() for path in paths):
             raise InputError(f"{output} is an input; write the result to another file")

@@ -8,7 +8,7 @@ from cacheworth.accounting import Ledger, Pricer, Terms
 from cacheworth.analysis.replay import hit_rates
 from cacheworth.analysis.replay.beliefs import Uncertain
 from cacheworth.analysis.replay.caches import stated_curve
-from cacheworth.analysis.replay.routes import Route
+from cacheworth.analysis.replay.routes import Route, route_assumptions
 from cacheworth.analysis.replay.timing import OUTPUT_TOKENS_PER_SECOND
 from cacheworth.model.adjustments import Adjustment, format_adjustments
 from cacheworth.model.notes import Assumption
@@ -64,9 +64,9 @@ class Journal:
         notes = [Assumption(Uncertain.FIRST_TOKEN, pace, source, "first_token_seconds")]
         if scenario.count_tokens is None:
             notes.append(Assumption("tokens", "estimated", "no tokenizer is run", "count_tokens"))
+        notes += route_assumptions(list(self._routes), scenario)
         allocated = any(call.kind == "allocation" for call in self._rounds)
         for route in self._routes:
-            notes += route.assumptions(scenario)
             if route.cache.interval:
                 notes.append(hit_rates.assumption(stated_curve(route, scenario), str(route.name)))
             if allocated and route.cache.resource and route.cache.resource.creation_billed is None:

@@ -23,6 +23,7 @@ from cacheworth.model.adjustments import NOTHING_CACHED, Adjustment, Dropped, Op
 from cacheworth.model.errors import InputError, RefusedError
 from cacheworth.model.scenario import Scenario
 from cacheworth.model.usage import Usage
+from cacheworth.readers.rounds import Round
 from cacheworth.testing.clock import Clock, Times, after
 from cacheworth.testing.exchanges import round_of
 from cacheworth.testing.formats import FORMATS
@@ -96,19 +97,13 @@ class Service:
         blocks, resource = self._prompt(endpoint, route, body)
         spoken.check(body, request.headers, route.model.capabilities)
         output = self._script.output(copied(body), route, spoken.output_limit(body))
-
         first_token = self._scenario.first_token_seconds or 0
         waits = (first_token, first_token + output.tokens / OUTPUT_TOKENS_PER_SECOND)
-        stated = route.adapter.request_columns(body)
-        prompt = int(blocks["tokens"].sum())
-        if resource:
-            served, prompt = self._use(resource, waits), prompt + resource.tokens
-        else:
-            model = route.model
-            scope = (model.id, model.provider, model.region, stated.get("scope"))
-            holds_reply = partial(_holds_reply_from, route, body)
-            served = self._caches.serve(route, scope, blocks, self._clock.now, waits, holds_reply)
-        counts = Usage(prompt, *served[1:4], output.tokens, output.reasoning_tokens)
+        served = self._use(resource, waits) if resource else self._serve(route, body, blocks, waits)
+
+        counts = Usage(
+            _size(blocks, resource), *served[1:4], output.tokens, output.reasoning_tokens
+        )
         answer = Answer(
             id=self._new_id(request, served.times.timestamp),
             model=str(route.name),
@@ -120,22 +115,37 @@ class Service:
         )
         response = spoken.response(answer, body)
         self._responses.keep(body, response)
-        call = round_of(endpoint, served.times, body, response)
-        if resource:
-            call.cache_created_tokens = 0
-        elif served.written and len(ttls := np.unique(blocks["mark"][blocks["mark"] > 0])) == 1:
-            call.request_ttl = float(ttls[0])  # An automatic mark's is nowhere in the body.
-        adjustments = _adjustments(route, served, blocks, asked="request_ttl" in stated)
-        self.journal.add(call, route, served.status, adjustments)
+        self._book(round_of(endpoint, served.times, body, response), route, served, blocks)
         self._clock.wait_for(served.times.finished_at or 0)
         streams = body.get("stream") or request.url.endswith(":streamGenerateContent")
         return HttpResponse(spoken.stream(response, body) if streams else response, served.times)
 
+    def _serve(
+        self, route: Route, body: Json, blocks: NDArray[np.void], waits: tuple[float, float]
+    ) -> Served:
+        model, key = route.model, route.adapter.request_columns(body).get("scope")
+        scope = model and (model.id, model.provider, model.region, key)
+        holds_reply = partial(_holds_reply_from, route, body)
+        return self._caches.serve(route, scope, blocks, self._clock.now, waits, holds_reply)
+
+    def _book(self, call: Round, route: Route, served: Served, blocks: NDArray[np.void]) -> None:
+        ttls = {ttl for ttl in blocks["mark"].tolist() if ttl > 0}
+        rules = route.cache.marks
+        adjustments: tuple[Adjustment, ...] = (_MARKS_IGNORED,) if ttls and not rules else ()
+        if rules and served.mode == Mode.MARKS:
+            asked = call.request_ttl is not None or len(ttls) > 1 or not rules.automatic
+            if asked and not (served.read or served.written):
+                adjustments = (NOTHING_CACHED,)
+            if len(ttls) == 1:
+                call.request_ttl = float(*ttls)  # An automatic mark's is nowhere in the body.
+        if call.cache_resource is not None:
+            call.cache_created_tokens = 0
+        self.journal.add(call, route, served.status, adjustments)
+
     def _count(self, endpoint: Endpoint, body: Json) -> Json:
         body = self._responses.expanded(field(body, "generateContentRequest") or body)
-        blocks, resource = self._prompt(endpoint, self._route(endpoint, body), body)
-        held = resource.tokens if resource else 0
-        return FORMATS[endpoint.api].token_count(int(blocks["tokens"].sum()) + held)
+        prompt = self._prompt(endpoint, self._route(endpoint, body), body)
+        return FORMATS[endpoint.api].token_count(_size(*prompt))
 
     def _manage(self, endpoint: Endpoint, url: str, body: Json, times: Times) -> Json:
         """An operation on `cachedContents`."""
@@ -145,7 +155,7 @@ class Service:
         try:
             if operation == "create":
                 route = self._route(endpoint, body)
-                tokens = int(self._blocks(route, body)["tokens"].sum())
+                tokens = _size(self._blocks(route, body))
                 parent = re.search(r"projects/[^/]+/locations/[^/]+/|$", url)
                 resource = self._resources.create(
                     parent[0] if parent else "", route, body, tokens, now
@@ -218,11 +228,5 @@ def _holds_reply_from(route: Route, body: Json, first: int) -> bool:
     return any(part.role in ("assistant", "model") or part.kind == "tool_call" for part in parts)
 
 
-def _adjustments(
-    route: Route, served: Served, blocks: NDArray[np.void], asked: bool
-) -> tuple[Adjustment, ...]:
-    rules = route.cache.marks
-    if rules is None:
-        return (_MARKS_IGNORED,) if (blocks["mark"] > 0).any() else ()
-    wanted = served.mode == Mode.MARKS and (asked or not rules.automatic)
-    return (NOTHING_CACHED,) if wanted and not (served.read or served.written) else ()
+def _size(blocks: NDArray[np.void], resource: Resource | None = None) -> int:
+    return int(blocks["tokens"].sum()) + (resource.tokens if resource else 0)
