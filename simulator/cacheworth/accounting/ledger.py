@@ -18,6 +18,7 @@ from cacheworth.accounting.rates import UNKNOWN_MODEL
 from cacheworth.accounting.reconciliation import Reconciliation
 from cacheworth.accounting.rows import FINDINGS, Rows
 from cacheworth.accounting.totals import PERIODS, Totals, grouping, period, totals_frame
+from cacheworth.model.displayed import Displayed
 from cacheworth.model.errors import InputError
 from cacheworth.model.ledger_columns import LEDGER_COLUMNS, MONEY, NOTES_KEY, TOKENS
 from cacheworth.model.notes import Assumption, Skipped
@@ -26,7 +27,7 @@ from cacheworth.model.trace import Trace
 By = str | Sequence[str]
 
 
-class Ledger:
+class Ledger(Displayed):
     """What a trace costs. Build one with `Pricer.ledger`, `Ledger.load` or `Ledger.concat`."""
 
     def __init__(
