@@ -68,6 +68,12 @@ def test_the_long_ttl_and_writes_that_nothing_reads(tmp_path):
     }
 
 
+def test_undated_rounds_get_no_advice_on_the_ttl(tmp_path):
+    lines = [line | {"timestamp": None} for line in asked([0, 10, 20])]
+    result = cw.explain(trace(tmp_path, lines), "system:1h")
+    assert (set(paid(result)), result.fixes) == ({"long-TTL premium"}, [])
+
+
 def test_pings(tmp_path):
     # Two pings bridge the gap, and two more follow the last call in vain.
     result = cw.explain(trace(tmp_path, asked([0, 600])), "system:5m,ping:4m:8m")

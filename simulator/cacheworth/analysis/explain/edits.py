@@ -169,6 +169,10 @@ class BlockChanges:
         return np.asarray(self._differs & self.pairs.matched[self.pairs.at(self.pairs.diverges)])
 
     @cached_property
+    def _next_recurs(self) -> Bools:
+        return self.pairs.matched[self.pairs.at(self.pairs.diverges + 1)]
+
+    @cached_property
     def _swapped(self) -> Bools:
         same_level = self._ours["level"] == self._theirs["level"]
         return np.asarray(self._differs & ~self._moved & same_level)
@@ -178,8 +182,7 @@ class BlockChanges:
         """A short block of the system prompt differs, and a good deal after it does not."""
         pairs, size = self.pairs, np.maximum(self._ours["tokens"], self._theirs["tokens"])
         short = self._swapped & (self.level == Level.SYSTEM) & (size < LONG_BLOCK_TOKENS)
-        next_recurs = pairs.matched[pairs.at(pairs.diverges + 1)]
-        return np.asarray(short & next_recurs & (pairs.recurring >= LONG_BLOCK_TOKENS))
+        return np.asarray(short & self._next_recurs & (pairs.recurring >= LONG_BLOCK_TOKENS))
 
     @cached_property
     def _reordered_tools(self) -> Bools:
@@ -271,7 +274,9 @@ class BlockChanges:
             self._swapped & self._alike_in_size,
             self.level != Level.CONVERSATION,
         )
-        in_conversation: Bools = swapped & self._continues & (instructions | (pairs.recurring > 0))
+        following = prefixes.blocks["level"][pairs.block[pairs.at(pairs.diverges + 1)]]
+        alone = self._next_recurs | (following != self.level)
+        in_conversation: Bools = swapped & self._continues & alone
         # What follows the first block of a system prompt is more often a document.
         opens = (pairs.diverges == 0) | (prefixes.blocks["level"][self.block - 1] != Level.SYSTEM)
         open_question = swapped & instructions & opens & ~subject.has_body[self.rounds]

@@ -87,6 +87,8 @@ class Fixer:
     def _options(self, cause: Cause) -> dict[str, str]:
         """The policies that may answer a cause, each with what it asks of the user."""
         subject = self._run.subject
+        if subject.timing.undated.any() and cause not in (Cause.NO_MARK, Cause.UNREAD_WRITE):
+            return {}
         if cause in (Cause.EXPIRED, Cause.LONG_TTL) and len(self._run.schedule.marks.round):
             return self._ttl_options("long" if cause == Cause.EXPIRED else "short")
         # Only its maker can move the marks of a ready-made client, or hold back its calls.
