@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from cacheworth.accounting import Ledger as Ledger
     from cacheworth.adapters import render as render
+    from cacheworth.analysis.checks import check as check
     from cacheworth.analysis.compare import compare as compare
     from cacheworth.analysis.diff import diff as diff
     from cacheworth.analysis.explain import explain as explain
@@ -34,6 +35,7 @@ _HOMES = {
     "Request": "model.request",
     "Scenario": "model.scenario",
     "Trace": "model.trace",
+    "check": "analysis.checks",
     "compare": "analysis.compare",
     "diff": "analysis.diff",
     "explain": "analysis.explain",

@@ -48,7 +48,8 @@ class Coverage:
         closing: list[str] = []
         if self.rounds:
             rounds = f"{self.rounds:,} round{'s' * (self.rounds > 1)}"
-            text = f"{percent(self.share).capitalize()} of the tokens ({rounds}) are left out: {self.cause}."
+            share = percent(self.share).capitalize()
+            text = f"{share} of the tokens ({rounds}) are left out: {self.cause}."
             (opening if self.share > LEADS_THE_VERDICT else closing).append(text)
         if self.damaged:
             closing.append(
