@@ -165,3 +165,11 @@ def test_summary_and_frame_types():
     summary = json.loads(json.dumps(result.summary(), allow_nan=False))
     assert Decimal(summary["scenarios"][0]["total_cost"]) == result.scenarios[0].total_cost
     assert result.frame["total_cost"].dtype == pd.Float64Dtype()
+
+
+def test_counts_beside_segments_stay_as_recorded_under_a_scoped_policy(tmp_path):
+    lines = [prompt(10 * n, segment("s", 5000, "system"), segment(n, 100)) for n in range(3)]
+    lines.append(counts(0, 1000) | {"model": "claude-opus-5"})
+    result = cw.compare(trace(tmp_path, lines))
+    assert totals(result)["system+tools:5m"] == millionths((5000, "4.35"), (300, "3"), (1000, "5"))
+    assert "--shared-prefix-tokens" in result.ledger("system+tools:5m").frame["adjustments"][3]

@@ -4,7 +4,6 @@ from typing import Final
 
 import numpy as np
 
-from cacheworth.analysis.replay.placement import require_shared_prefix
 from cacheworth.analysis.replay.schedule import Assignment
 from cacheworth.analysis.replay.subject import Subject
 from cacheworth.engine.resources import ResourceOutcome, ResourceRounds, run_resources
@@ -29,7 +28,6 @@ def resource_attempts(subject: Subject, assignments: list[Assignment]) -> list[R
 def _attempts(subject: Subject, assignments: list[Assignment], ttl: float) -> ResourceOutcome:
     scenario, minimum = subject.scenario, np.zeros(len(subject), np.int64)
     for each in assignments:
-        require_shared_prefix(subject, each.rounds, each.policy)
         if rules := each.route.cache.resource:
             minimum[each.rounds] = each.route.minimum(rules.minimum_tokens, scenario)
             if ttl < (rules.minimum_ttl or 0):

@@ -51,14 +51,11 @@ def block_marks(subject: Subject, rounds: Ints, blocks: int, ttl: float, rules: 
     return _on_blocks(subject, with_blocks[exists], block, int(ttl), rules.lookback)
 
 
-def require_shared_prefix(subject: Subject, rounds: Ints, policy: object) -> None:
+def shows_system(subject: Subject, rounds: Ints) -> bool:
+    """Whether it is known where most of some rounds' system prompts end."""
     counted = _split(subject, rounds)[1]
     sizes = subject.counted.inference.counts.shared_prefix[subject.counted.place[counted]]
-    if len(counted) and len(counted) * 2 > len(rounds) and (sizes == UNKNOWN).all():
-        raise InputError(
-            f"policy {policy} caches the system prompt apart from the history, and counts do not "
-            "show where it ends; give its size with --shared-prefix-tokens"
-        )
+    return len(counted) * 2 <= len(rounds) or bool((sizes != UNKNOWN).any())
 
 
 def recorded_marks(subject: Subject, rounds: Ints, rules: MarkRules) -> tuple[Marks, Bools]:

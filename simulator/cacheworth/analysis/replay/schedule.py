@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import Final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +11,7 @@ from cacheworth.analysis.replay.placement import (
     block_marks,
     level_marks,
     recorded_marks,
-    require_shared_prefix,
+    shows_system,
 )
 from cacheworth.analysis.replay.routes import Route
 from cacheworth.analysis.replay.subject import Subject
@@ -23,7 +24,10 @@ from cacheworth.model.options import Options, PromptCache
 from cacheworth.model.policy import Policy, PolicySet, Ttl
 from cacheworth.model.prompts import Level
 
-AS_RECORDED = Policy("as-recorded")
+AS_RECORDED: Final = Policy("as-recorded")
+_NO_BOUNDARY: Final = (
+    "counts do not show where the system prompt ends, so give its size with --shared-prefix-tokens"
+)
 
 
 class Mode(IntEnum):
@@ -54,20 +58,27 @@ class Schedule:
         """Rounds with marks other than the provider's automatic one."""
         self._marks: list[Marks] = []
         _check_groups(subject, policies)
+        cells = [(r, policy_for(policies, r, agent), rounds) for r, agent, rounds in subject.cells]
+        scoped = [cell for cell in cells if _needs_system(*cell[:2])]
+        blind = [cell for cell in scoped if not shows_system(subject, cell[2])]
+        if blind and len(blind) == len(scoped):
+            raise InputError(f"policy {blind[0][1]} cannot be replayed: {_NO_BOUNDARY}")
         self.assignments = [
-            self._assign(route, policy_for(policies, route, agent), rounds)
-            for route, agent, rounds in subject.cells
+            self._assign(cell[0], AS_RECORDED, cell[2], Dropped(Option.PROMPT_CACHE, _NO_BOUNDARY))
+            if any(cell is each for each in blind)
+            else self._assign(*cell)
+            for cell in cells
         ]
         self.marks = Marks.merge(self._marks)
         self.mode[subject.answered_locally] = Mode.OFF
         self.asked &= self.mode == Mode.MARKS
 
-    def _assign(self, route: Route, policy: Policy, rounds: Ints) -> Assignment:
+    def _assign(self, route: Route, policy: Policy, rounds: Ints, *noted: Adjustment) -> Assignment:
         subject, rules = self._subject, route.cache.marks
         asked = PromptCache.of(ttls) if (ttls := _level_ttls(policy)) else None
         options = subject.scenario.options.model_copy(update={"prompt_cache": asked})
         plan = route.adapter.plan(options, route.model)
-        adjustments = tuple(plan.adjustments)
+        adjustments = (*noted, *plan.adjustments)
         if policy.kind == "explicit" and not route.has_resources:
             adjustments += (Dropped(Option.PROMPT_CACHE, "this model has no cache resources"),)
 
@@ -111,10 +122,6 @@ class Schedule:
     ) -> list[Marks]:
         subject = self._subject
         scopes = {point.place for point in policy.breakpoints}
-        if scopes & {"system", "tools"} and (
-            len(set(ttls.values())) > 1 or "conversation" not in scopes
-        ):
-            require_shared_prefix(subject, rounds, policy)
         marks = [
             level_marks(subject, rounds, level, ttl, rules)
             for level, ttl in ttls.items()
@@ -143,6 +150,15 @@ def planned_ttl(route: Route, ttl: Ttl) -> float:
     """The lifetime that the adapter sends for one that is asked for."""
     options = Options(prompt_cache=PromptCache.of({Level.CONVERSATION: ttl}))
     return route.adapter.plan(options, route.model).marks[Level.CONVERSATION]
+
+
+def _needs_system(route: Route, policy: Policy) -> bool:
+    """The policy caches the system prompt apart from the history."""
+    if policy.kind == "explicit":
+        return route.has_resources
+    ttls = {point.place: point.ttl for point in policy.breakpoints}
+    own = {ttl for place, ttl in ttls.items() if place in ("tools", "system")}
+    return route.cache.marks is not None and bool(own - {ttls.get("conversation")})
 
 
 def _level_ttls(policy: Policy) -> dict[Level, Ttl]:
