@@ -103,7 +103,7 @@ class Trace:
 
     def __repr__(self) -> str:
         models = len(self.labels("model")[1])
-        return f"<Trace: {len(self):,} rounds, {models} models, {len(self.skipped)} skipped>"
+        return f"<Trace rounds={len(self):,} models={models} skipped={len(self.skipped)}>"
 
     def take(self, rows: Ints) -> Self:
         return replace(
