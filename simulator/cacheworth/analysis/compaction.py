@@ -157,7 +157,7 @@ class _Plan:
     def moved(self, position: Ints) -> Ints:
         """Where a place in the recorded prompt lies in the shortened one."""
         head = self.history.head[self.place]
-        return np.maximum(position - self.removed, np.minimum(position, head))
+        return np.asarray(np.maximum(position - self.removed, np.minimum(position, head)))
 
 
 def _restarts(rounds: _Rounds, cuts: _Cuts) -> Bools:
@@ -222,7 +222,8 @@ def _surviving_read(plan: _Plan) -> Ints:
     history = plan.history
     read = history.trace.counts("cached_input_tokens")[history.rows]
     shortest = pd.Series(read).where(read > 0).groupby(history.thread).transform("min")
-    return np.minimum(shortest.fillna(0).to_numpy(np.int64), history.head)[plan.place]
+    kept: Ints = np.minimum(shortest.fillna(0).to_numpy(np.int64), history.head)
+    return kept.take(plan.place)
 
 
 def _with_blocks(trace: Trace, plan: _Plan) -> Trace:

@@ -33,7 +33,7 @@ def synth(kind: str | None = None, *, scenario: ScenarioLike = None, **keys: Any
 def planned(kind: str | None = None, scenario: ScenarioLike = None, /, **keys: Any) -> Scenario:
     """The scenario that generates the traffic. A key goes to every workload that has it."""
     given = {key: value for key, value in keys.items() if value is not None}
-    own = {key: given.pop(key) for key in WORKLOAD_KEYS - {"model"} if key in given}
+    own = {key: given.pop(key) for key in WORKLOAD_KEYS if key in given}
     chosen = scenario_of(scenario, **given)
     if kind is not None and chosen.workloads:
         raise InputError("give a kind or a scenario with [[workloads]], not both")
@@ -45,8 +45,9 @@ def planned(kind: str | None = None, scenario: ScenarioLike = None, /, **keys: A
         if not any(key in type(workload).model_fields for workload in workloads):
             owners = [name for name, kind in KINDS.items() if key in kind.model_fields]
             raise InputError(f"{key} applies only to {', '.join(owners)}")
-    changed = tuple(with_keys(workload, own) for workload in workloads)
-    return chosen.model_copy(update={"workloads": changed})
+    # Left in the scenario, the model would also replace those that workloads name for themselves.
+    changed = tuple(with_keys(w, {"model": w.model or chosen.model} | own) for w in workloads)
+    return chosen.model_copy(update={"workloads": changed, "model": None})
 
 
 def with_keys(workload: Traffic, keys: Mapping[str, Any]) -> Traffic:

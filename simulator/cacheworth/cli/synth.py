@@ -51,7 +51,7 @@ def synth(
     scenario = planned(settings.pop("kind", kind), settings.pop("scenario", None), **settings)
     trace = trace_of(None, scenario)
     has_model = bool(trace.labels("model")[1])
-    result = compare(None, policy, scenario=scenario) if has_model or not output else None
+    result = compare(trace, policy, scenario=scenario) if has_model or not output else None
     if output:
         write_native(trace, output, terms_of(scenario).catalog)
         print(f"Wrote {len(trace):,} rounds to {output}.", file=sys.stderr)

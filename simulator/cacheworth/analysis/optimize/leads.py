@@ -9,8 +9,9 @@ import numpy as np
 from cacheworth.analysis.replay import Simulation
 from cacheworth.analysis.replay.schedule import Mode
 from cacheworth.analysis.replay.upkeep import pauses_after
-from cacheworth.engine.values import NO_NODE
-from cacheworth.model.arrays import UNKNOWN, Floats
+from cacheworth.engine.inference import round_before
+from cacheworth.engine.values import NO_NODE, Int32s
+from cacheworth.model.arrays import UNKNOWN, Floats, Ints
 from cacheworth.model.policy import KeepAlive, Policy
 
 MOST_PINGS: Final = 100
@@ -77,17 +78,34 @@ def _ping_savings(run: Simulation, rates: _Rates) -> list[tuple[float, KeepAlive
     nth_costs = np.cumsum(np.bincount(due, price, MOST_PINGS + 1)[::-1])[::-1]
 
     back, node = pauses.ended_by[cached], pauses.node[cached]
-    reuses = (back != UNKNOWN) & (
-        (run.subject.previous[back] == cached) | (pauses.node[back] == node)
-    )
+    reuses = (run.subject.previous[back] == cached) | (pauses.node[back] == node)
     kept = np.minimum(np.minimum(tokens, sent.cap[back]), out.cacheable[back]) * hit
-    gain = np.maximum(kept - out.read[back], 0) * margin[back] * reuses
-    needed = np.clip(np.ceil((pauses.seconds[cached] - ttl) / interval), 0, MOST_PINGS + 1)
-    nth_gains = np.bincount(needed.astype(np.int64), gain, MOST_PINGS + 2)[:-1]
+    opening, overdue = _shared_openings(run, pauses.node)
+    regained = np.maximum(kept - np.maximum(out.read, opening)[back], 0) * (back != UNKNOWN)
+    gains = [regained * reuses * margin[back], np.maximum(opening - out.read, 0) * margin]
+    late = np.concatenate([pauses.seconds[cached] - ttl, overdue])
+    needed = np.clip(np.ceil(late / interval), 0, MOST_PINGS + 1).astype(np.int64)
+    nth_gains = np.bincount(needed, np.concatenate(gains), MOST_PINGS + 2)[:-1]
 
     savings = np.cumsum((nth_gains - nth_costs)[1:])
     best = np.argsort(-savings, kind="stable")[:STOPS_TRIED]
     return [(savings[n], KeepAlive(interval, (n + 1) * interval)) for n in best if savings[n] > 0]
+
+
+def _shared_openings(run: Simulation, deepest: Int32s) -> tuple[Ints, Floats]:
+    """Pings also renew a prompt's first mark, which other conversations may share. For each round,
+    the tokens at that mark and how long ago their entry expired."""
+    marks, start = run.traffic.marks, run.traffic.rounds.start
+    tokens, overdue = np.zeros(len(start), np.int64), np.zeros(len(start))
+    minimum = np.array([r.usual_minimum(run.subject.scenario) for r in run.subject.routes])
+    stored = (marks.ttl > 0) & (marks.tokens >= minimum[run.subject.route_of[marks.round]])
+    marks = marks.take(stored & (marks.node != deepest[marks.round]))
+    marks = marks.take(np.lexsort((marks.tokens, marks.round)))
+    first = marks.take(np.diff(marks.round, prepend=UNKNOWN) > 0)
+    before = round_before(first.node.astype(np.int64))
+    tokens[first.round] = first.tokens * (before != UNKNOWN)
+    overdue[first.round] = start[first.round] - start[first.round[before]] - first.ttl
+    return tokens, overdue
 
 
 def _warm_saving(run: Simulation, rates: _Rates) -> float:

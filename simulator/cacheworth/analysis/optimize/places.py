@@ -13,10 +13,12 @@ from cacheworth.model.arrays import UNKNOWN, Ints
 from cacheworth.model.policy import Breakpoint, Policy
 from cacheworth.model.prompts import Flag, Level
 
-BLOCK_PLACES: Final = 3
-"""The most block positions that are tried."""
-LEAST_SHARE: Final = 0.02
-"""Of all repeated tokens, the share that must end at a block position for it to be tried."""
+FEW_ROUNDS: Final = 2_000
+FEW_PLACES: Final = 7
+BLOCK_PLACES: Final = (3, 8)
+"""The most block positions that are tried: on a long trace, and on one of few rounds."""
+LEAST_SHARE: Final = (0.02, 0.0)
+"""Of all repeated tokens, the share that must end at a position for it to be tried."""
 
 Place = str | int
 
@@ -28,6 +30,8 @@ class Places:
     ttls: list[float]
     """Shortest first."""
     most_marks: int
+    exhaustive: bool
+    """There is time to try every set of places."""
 
     @classmethod
     def of(cls, subject: Subject, rules: MarkRules, *, shows_system: bool, dated: bool) -> Self:
@@ -39,15 +43,16 @@ class Places:
             if (block != UNKNOWN).any():
                 depths[level.name.lower()] = _depth(subject, block[block != UNKNOWN])
         if subject.has_blocks.all():
-            depths |= _block_depths(subject)
+            depths |= _block_depths(subject, rules)
         ttls = [ttl for ttl in (rules.short_ttl, rules.long_ttl if dated else None) if ttl]
-        return cls(sorted(depths, key=lambda place: depths[place]), ttls, rules.max_marks)
+        exhaustive = len(subject) <= FEW_ROUNDS and len(depths) <= FEW_PLACES
+        return cls(sorted(depths, key=depths.__getitem__), ttls, rules.max_marks, exhaustive)
 
     def policies(self) -> Iterator[Policy]:
-        """Every set of scopes, and every pair of places, under every order of TTLs that can pay."""
+        """At least every set of scopes and pair of places, under each order of TTLs that pays."""
         for size in range(1, min(len(self.ordered), self.most_marks) + 1):
             for places in combinations(self.ordered, size):
-                if size <= 2 or all(isinstance(place, str) for place in places):
+                if self.exhaustive or size <= 2 or all(isinstance(place, str) for place in places):
                     yield from self._timed(places)
 
     def near(self, policy: Policy) -> Iterator[Policy]:
@@ -70,7 +75,7 @@ def _depth(subject: Subject, block: Ints) -> float:
     return float(np.median(subject.tree.tokens[subject.blocks.paths.node_of_block[block]]))
 
 
-def _block_depths(subject: Subject) -> Mapping[Place, float]:
+def _block_depths(subject: Subject, rules: MarkRules) -> Mapping[Place, float]:
     """The positions, from either end, at which prompts most often part from earlier ones."""
     prefixes, seen = subject.blocks, subject.blocks.paths.seen_tokens.astype(np.int64)
     markable = prefixes.markable
@@ -83,12 +88,19 @@ def _block_depths(subject: Subject) -> Mapping[Place, float]:
     before = np.searchsorted(markable, block, "right")
     from_start = before - np.searchsorted(markable, prefixes.first[rounds])
     from_end = before - np.searchsorted(markable, prefixes.end[rounds])
+    few = len(subject) <= FEW_ROUNDS
+    # A mark on the conversation already finds the previous turn, if it is within the lookback.
+    served = (seen[rounds] == subject.tokens[subject.previous[rounds]]) & (
+        -from_end < rules.lookback
+    )
+    at_stake = seen[rounds] * (few | ~served | (subject.previous[rounds] == UNKNOWN))
+    most, least = BLOCK_PLACES[few], LEAST_SHARE[few] * seen.sum()
     found: dict[int, tuple[float, float]] = {}
     for positions in (from_start, from_end):
         values, index = np.unique(positions, return_inverse=True)
-        weights = np.bincount(index, seen[rounds])
-        for best in np.argsort(-weights, kind="stable")[:BLOCK_PLACES]:
-            if values[best] and weights[best] >= LEAST_SHARE * seen.sum():
+        weights = np.bincount(index, at_stake)
+        for best in np.argsort(-weights, kind="stable")[:most]:
+            if values[best] and weights[best] >= least:
                 found[int(values[best])] = weights[best], _depth(subject, block[index == best])
-    heaviest = sorted(found, key=lambda place: -found[place][0])[:BLOCK_PLACES]
+    heaviest = sorted(found, key=lambda place: -found[place][0])[:most]
     return {place: found[place][1] for place in heaviest}

@@ -16,6 +16,7 @@ from cacheworth.analysis.compare.groups import Group
 from cacheworth.analysis.compare.result import MONEY_FIELDS, rounded
 from cacheworth.analysis.replay import Simulation
 from cacheworth.model.displayed import Displayed
+from cacheworth.model.errors import InputError
 from cacheworth.model.files import atomic_write
 from cacheworth.model.notes import Assumption, Skipped
 from cacheworth.model.scenario import Scenario
@@ -145,11 +146,17 @@ class Optimization(Displayed):
         """Write a scenario file with which `simulate` gives `total_cost` on the same trace."""
         import tomli_w
 
+        if self.scenario.count_tokens is not None:
+            raise InputError(f"{path}: a scenario file cannot hold the count_tokens function")
         settings = {"format": self.scenario.format, **self.scenario.settings()}
         if self.scenario.prices is not None:
             settings["prices"] = str(self.scenario.prices.resolve())
+        try:
+            text = tomli_w.dumps(settings)
+        except TypeError:
+            raise InputError(f"{path}: a scenario file cannot hold a key set to None") from None
         with atomic_write(path) as file:
-            tomli_w.dump(settings, file)
+            file.write(text.encode())
 
     def summary(self) -> dict[str, Any]:
         """As JSON values: money is a decimal string, and unknown is None."""

@@ -10,7 +10,7 @@ import numpy as np
 from cacheworth.analysis.compare.advice import WORTH_CHANGING
 from cacheworth.analysis.compare.groups import Group
 from cacheworth.analysis.optimize.leads import leads
-from cacheworth.analysis.optimize.places import Places
+from cacheworth.analysis.optimize.places import FEW_ROUNDS, Places
 from cacheworth.analysis.replay import Caches, Simulation, Subject
 from cacheworth.model.duration import parse_duration
 from cacheworth.model.errors import InputError
@@ -20,8 +20,9 @@ RESOURCE_TTLS: Final = (
     *("1m", "2m", "3m", "5m", "7m", "10m", "15m", "20m", "30m", "45m"),
     *("1h", "1h30m", "2h", "3h", "4h", "6h", "8h", "12h", "24h"),
 )
-LEADS_TRIED: Final = 8
-GUESS_ERROR: Final = 0.02
+LEADS_TRIED: Final = (8, 60)
+"""On a long trace, and on one of few rounds."""
+GUESS_ERROR: Final = (0.02, 0.15)
 """A lead is replayed unless its guessed cost is this share above the best known."""
 
 
@@ -68,7 +69,7 @@ class Search(Trials):
         self._places = rules and Places.of(
             subject, rules, shows_system=group.shows_system, dated=group.dated
         )
-        self._today = today
+        self._today, self._few = today, len(subject) <= FEW_ROUNDS
         self._try(map(Policy.parse, _starting_points(group, today)))
         if self._places:
             self._try(self._places.policies())
@@ -108,8 +109,8 @@ class Search(Trials):
         return len(self.costs) > before
 
     def _untried_leads(self) -> Iterator[Policy]:
-        for guess in sorted(self._guesses, key=lambda guess: guess[0])[:LEADS_TRIED]:
-            if guess[0] < self.cost(self.best) * (1 + GUESS_ERROR):
+        for guess in sorted(self._guesses, key=lambda guess: guess[0])[: LEADS_TRIED[self._few]]:
+            if guess[0] < self.cost(self.best) * (1 + GUESS_ERROR[self._few]):
                 yield self._guesses[guess]
 
     def _neighbours(self) -> Iterator[Policy]:

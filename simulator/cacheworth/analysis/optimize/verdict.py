@@ -1,6 +1,7 @@
 """An optimization in plain words."""
 
 from collections.abc import Mapping
+from typing import Final
 
 from cacheworth.analysis.compare.advice import WORTH_CHANGING
 from cacheworth.analysis.compare.estimates import Spread
@@ -17,7 +18,7 @@ from cacheworth.analysis.optimize.result import (
 from cacheworth.analysis.optimize.split import Split
 from cacheworth.model.wording import amount, listed, percent
 
-NOISE = 1e-9
+NOISE: Final = 1e-9
 """Sums of floats differ by this much when nothing does."""
 
 
@@ -56,9 +57,8 @@ def standing(tested: Mapping[str, Tested], single: Spread | None, currency: str)
 
 
 def _for_own(choice: Choice, currency: str) -> str:
-    text = _move(
-        choice, choice.policy, choice.saving, f"use {policy_name(choice.policy)}", currency
-    )
+    action = "turn caching off" if choice.policy == "none" else f"use {policy_name(choice.policy)}"
+    text = _move(choice, choice.policy, choice.saving, action, currency)
     if choice.simpler and choice.simpler != choice.today and choice.saving.value > NOISE:
         near = percent(WORTH_CHANGING)
         text += f" The simpler {choice.simpler} came within {near} of it on the earlier traffic."
@@ -76,7 +76,7 @@ def _for_client(choice: Choice, currency: str) -> str:
     if more.value > NOISE:
         outcome = f"would save a further {saved(more, choice.cost, currency)}"
     else:
-        outcome = "did not hold up"
+        outcome = "did not hold up" if more.value < -NOISE else "would save no more"
     return f"{text} {choice.policy}, which only the maker of {title} could do, {outcome}."
 
 

@@ -1,7 +1,7 @@
 """Calls made only for the cache's sake: keep-alive pings and warm-ups."""
 
 from functools import cache, partial
-from typing import Final, NamedTuple
+from typing import Any, Final, NamedTuple
 
 import numpy as np
 
@@ -42,7 +42,7 @@ class Pauses(NamedTuple):
 
     def pings_due(self, interval: float) -> Floats:
         """The pings that would fall in each wait if they never stopped."""
-        return np.maximum(np.ceil(self.seconds / interval) - 1, 0)
+        return (np.ceil(self.seconds / interval) - 1).clip(0)
 
 
 def upkeep_calls(
@@ -69,9 +69,8 @@ def with_calls(traffic: Traffic, calls: Calls) -> tuple[Traffic, Ints]:
     place = np.empty(len(order), np.int64)
     place[order] = np.arange(len(order))
     added = Rounds.plain(calls.start, calls.ready, calls.node, calls.tokens)
-    rounds = Rounds._make(
-        np.concatenate(pair)[order] for pair in zip(added, traffic.rounds, strict=True)
-    )
+    columns: list[Any] = list(zip(added, traffic.rounds, strict=True))
+    rounds = Rounds._make(np.concatenate(pair)[order] for pair in columns)
 
     own = traffic.marks
     first = np.searchsorted(own.round, np.arange(size + 1))

@@ -51,6 +51,6 @@ def _meeting(
         low, high = (sample, high) if cheapest(sample[1]) == below else (low, sample)
         halvings += 1
     before, after = (costs[pair[0]] - costs[pair[1]] for _, costs in (low, high))
-    if unit == Unit.COUNT or before == after or not math.isfinite(before - after):
+    if unit == Unit.COUNT or not before * after or not math.isfinite(before - after):
         return high[0]
     return low[0] + (high[0] - low[0]) * min(max(before / (before - after), 0), 1)

@@ -26,6 +26,7 @@ MULTIPLES: Final = {
     "read_multiple": "cached_input",
 }
 """Rates given as a multiple of the input rate."""
+LONGEST_TTL: Final = 365 * 86400
 _TTLS: Final = ("short_ttl", "long_ttl")
 _ALIASES: Final = {
     "compact_at": COMPACT_AT,
@@ -91,7 +92,7 @@ def parameter_named(
     if key in RATES or key in MULTIPLES:
         return Parameter(name, Unit.NUMBER, key, partial(_set_rate, key))
     if key in _TTLS:
-        return Parameter(name, Unit.SECONDS, key, lambda p, v: p._replace(ttls=(*p.ttls, (key, v))))
+        return Parameter(name, Unit.SECONDS, key, partial(_set_ttl, key))
     workload_keys = {k: unit for kind in KINDS.values() for k, unit in _numeric_keys(kind)}
     app, _, own = key.rpartition(".")
     apps = {workload.app.lower() for workload in scenario.workloads}
@@ -138,6 +139,12 @@ def _fill(blank: str, unit: Unit, point: Point, value: float) -> Point:
 def _set_rate(key: str, point: Point, value: float) -> Point:
     Price.validated({MULTIPLES.get(key, key): f"{value:.12g}"}, key)
     return point._replace(rates=(*point.rates, (key, value)))
+
+
+def _set_ttl(key: str, point: Point, value: float) -> Point:
+    if not 1 <= value <= LONGEST_TTL:
+        raise InputError(f"{key}: a TTL is at least 1s and at most a year")
+    return point._replace(ttls=(*point.ttls, (key, value)))
 
 
 def _set_workload(app: str, key: str, unit: Unit, point: Point, value: float) -> Point:

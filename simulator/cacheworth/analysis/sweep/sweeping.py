@@ -111,7 +111,7 @@ class _Run:
             crossings=found,
             best=best,
             currency=currency,
-            assumptions=notes + self._assumptions(first, grid[next(iter(grid))].values()),
+            assumptions=notes + self._assumptions(first, grid[next(iter(grid))]),
             skipped=today.subject.trace.skipped,
             scenario=self._base,
         )
@@ -160,12 +160,12 @@ class _Run:
         point = self._point((value, *rest))
         return _costs(self._bench.estimates(point, policies, ranged=False), policies)
 
-    def _assumptions(self, point: Point, estimates: Iterable[Estimate]) -> list[Assumption]:
+    def _assumptions(self, point: Point, estimates: Mapping[str, Estimate]) -> list[Assumption]:
         contest = self._bench.contests(point)[1]
         run = contest.baseline_run
         notes = [
             *contest.subject.trace.assumptions,
-            *(note for each in estimates for note in each.assumptions),
+            *(note for name in estimates if name != TODAY for note in estimates[name].assumptions),
             *run.pricer.ledger(run.rows.trace).assumptions,
         ]
         swept = {parameter.key for parameter in self._parameters}
@@ -240,7 +240,9 @@ def _samples(
 
 
 def _best(samples: list[Sample]) -> Sample | None:
-    priced = [sample for sample in samples if sample.total_cost is not None]
+    priced = [
+        sample for sample in samples if sample.total_cost is not None and sample.policy != TODAY
+    ]
     return min(priced, key=lambda sample: sample.total_cost or 0, default=None)
 
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from typing import Final
 
 from cacheworth.analysis.compare.advice import WORTH_CHANGING
 from cacheworth.analysis.compare.estimates import Estimate
@@ -12,7 +13,7 @@ from cacheworth.analysis.sweep.result import Crossing, Sample
 from cacheworth.model.wording import listed
 
 Grid = Mapping[tuple[float, ...], Mapping[str, Estimate]]
-MOST_CROSSINGS = 4
+MOST_CROSSINGS: Final = 4
 
 
 def leaders(parameters: list[Parameter], samples: list[Sample], crossings: list[Crossing]) -> str:
@@ -38,9 +39,13 @@ def advice(parameters: list[Parameter], best: Sample, grid: Grid, currency: str)
         return "Keep things as they are: no value tried saves enough against today."
     pairs = list(zip(parameters, best.values, strict=True))
     values = " and ".join(f"{each.name} = {each.shown(value)}" for each, value in pairs)
+    name = _name(best.policy, parameters)
+    for parameter, value in pairs:
+        if parameter.key.startswith("{"):
+            name = name.replace(parameter.key, parameter.shown(value))
     text = (
-        f"Of the values tried, {_name(best.policy, parameters)} is cheapest at {values}, "
-        f"and saves {saved(saving, now.value, currency)} against today."
+        f"Of the values tried, {values} is best: {name} then saves "
+        f"{saved(saving, now.value, currency)} against today."
     )
     for place, (parameter, value) in enumerate(pairs):
         tried = [point[place] for point in grid]
