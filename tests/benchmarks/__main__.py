@@ -58,7 +58,7 @@ def parse_arguments():
 def run(bench, names):
     """Print each row as it is measured. Returns whether every benchmark ran and agreed."""
     print(f"{hardware()}; scale {bench.scale:g}, quickest of {bench.repeat}\n\n{HEADER}")
-    overheads.compile_kernels(bench)
+    overheads.warm_up(bench)
     succeeded = True
     for name in names:
         try:

@@ -70,7 +70,9 @@ class Bench:
         home = self.scratch / "home"
         home.mkdir(exist_ok=True)
         kept = {name: value for name, value in os.environ.items() if not name.startswith("XDG_")}
-        environment = kept | {"HOME": home} | variables
+        # An install has its bytecode, even where this environment forbids writing any.
+        bytecode = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": self.inputs / "bytecode"}
+        environment = kept | bytecode | {"HOME": home} | variables
         with TemporaryFile("w+") as out, TemporaryFile("w+") as err:
             began = perf_counter()
             child = subprocess.Popen(command, stdout=out, stderr=err, env=environment, cwd=ROOT)

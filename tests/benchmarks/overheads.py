@@ -64,7 +64,9 @@ def first_run(bench):
     cache = bench.scratch / "numba"
     yield _compiling("an empty cache", partial(command, NUMBA_CACHE_DIR=cache))
 
-    command = partial(command, PYTHONPATH=_read_only_install(bench.scratch / "install"))
+    install = _read_only_install(bench.scratch / "install")
+    bench.run(sys.executable, "-m", "compileall", "-q", install)
+    command = partial(command, PYTHONPATH=install)
     yield _compiling("a read-only install", partial(command, HOME=bench.scratch / "new-home"))
 
     nowhere = bench.scratch / "no-home"
@@ -75,15 +77,17 @@ def first_run(bench):
     yield Row(work, duration(homeless.seconds), target="works", met=True)
 
 
-def compile_kernels(bench):
-    """Fill the usual cache, so that no other benchmark times the compiler."""
+def warm_up(bench):
+    """Compile kernels and bytecode, so that no other benchmark times that."""
     bench.cacheworth(*_compiling_command(bench))
+    bench.cacheworth("ledger", "sample:claude-code", "-o", bench.scratch / "ledger.parquet")
+    bench.cacheworth("--help")
 
 
 def _compiling_command(bench):
     counts = bench.input("tables.usage_table", ".parquet", rounds=12_000)
     blocks = bench.input("inputs.segment_trace", ".jsonl", rounds=12_000)
-    return "compare", counts.path, blocks.path, "--shared-prefix-tokens=4500", "--json"
+    return "compare", counts.path, blocks.path, "--json"
 
 
 def _compiling(setting, command):
