@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,7 @@ from cacheworth.accounting.rates import Rates, Tariff
 from cacheworth.accounting.terms import Terms
 from cacheworth.model.arrays import UNKNOWN, Bools, Ints
 from cacheworth.model.ledger_columns import LOGGED_CURRENCY, STATED_STORAGE
-from cacheworth.model.trace import Trace
+from cacheworth.model.trace import Trace, categories
 from cacheworth.model.usage import Usage
 
 
@@ -73,7 +73,7 @@ class Bill:
         if "web_search_requests" not in self.trace.frame:
             return Amounts.zeros(len(self.trace))
         searches = np.maximum(self.trace.counts("web_search_requests"), 0)
-        return self.rates.charge(web_search=searches).waived(self._free)
+        return self.rates.charge(web_search=searches).waived(self.trace.flags("free"))
 
     @cached_property
     def total_cost(self) -> Amounts:
@@ -110,7 +110,7 @@ class Bill:
         in_passes = self._passes.charges.assumed_ttl if self._passes else None
         return self._by_round(self.charges.assumed_ttl, in_passes)
 
-    def unknown_reason(self) -> "pd.Categorical[str]":
+    def unknown_reason(self) -> Any:
         """Why each round has an unknown cost; null for the rounds that have none."""
         codes = np.full(len(self.trace), UNKNOWN, np.int32)
         rows = np.flatnonzero(~(self.total_cost.known & self.cost_without_caching.known))
@@ -194,7 +194,7 @@ class Bill:
 
     @cached_property
     def _free(self) -> Bools:
-        return self.trace.flags("free")
+        return self.trace.flags("free") | self.rates.each(lambda tariff: tariff.is_free)
 
     @cached_property
     def _storage_and_tools(self) -> Amounts:
@@ -218,14 +218,14 @@ class Bill:
     @cached_property
     def _creation_unsettled(self) -> Bools:
         unsettled = self.rates.each(lambda tariff: self._creation_billed(tariff) is None)
-        return unsettled & (self._allocated != 0)
+        return np.logical_and(unsettled, self._allocated != 0)
 
     def _creation_billed(self, tariff: Tariff) -> bool | None:
         listed = tariff.cache.resource.creation_billed if tariff.cache.resource else None
         return self.terms.creation_billed if listed is None else listed
 
 
-def labelled(codes: np.ndarray, labels: Sequence[str | None]) -> "pd.Categorical[str]":
+def labelled(codes: np.ndarray, labels: Sequence[str | None]) -> Any:
     """The column whose codes stand for `labels`, which may repeat or be None."""
     distinct = pd.Categorical(pd.array([*labels, None], dtype="str"))
-    return pd.Categorical.from_codes(distinct.codes[codes], dtype=distinct.dtype, validate=False)
+    return categories(distinct.codes[codes], distinct.categories)

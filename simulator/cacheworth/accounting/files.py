@@ -95,7 +95,8 @@ def _cells(column: "pd.Series[Any] | Amounts", quoted: Callable[[Any], Any], mar
         text = values.cast(pa.timestamp("us"), safe=False).cast(_TEXT)
         return _joined(mark, pc.replace_substring(text, " ", "T"), "Z" + mark)
     if pa.types.is_floating(values.type):
-        return pc.if_else(pc.is_finite(values), values, None).cast(_TEXT)
+        text = pc.if_else(pc.is_finite(values), values, None).cast(_TEXT)
+        return pc.replace_substring_regex(text, r"^(-?\d+)$", r"\1.0")
     if pa.types.is_integer(values.type) or pa.types.is_boolean(values.type):
         return values.cast(_TEXT)
     return quoted(pa.array(column.astype("str"), _TEXT) if values.type != _TEXT else values)

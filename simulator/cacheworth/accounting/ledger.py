@@ -239,4 +239,4 @@ def _nullable(column: "pd.Series[Any]") -> "pd.Series[Any]":
         return pd.Series(labels.take(column.cat.codes.to_numpy(), allow_fill=True))
     if isinstance(column.dtype, pd.StringDtype):
         return column.astype("string")
-    return column.convert_dtypes(convert_integer=column.dtype.kind != "f")
+    return column.astype("Float64") if column.dtype.kind == "f" else column.convert_dtypes()

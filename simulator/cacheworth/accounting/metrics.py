@@ -53,7 +53,7 @@ def metrics_text(keys: pd.DataFrame, groups: Sequence[Totals], currency: str, da
     no_cost = family("cost_unknown", "Rounds whose cost is unknown.", "component")
     for key, totals in zip(keys.fillna("").to_numpy().tolist(), groups, strict=True):
         rounds.add_metric(key, totals.rounds)
-        kinds = ((_DIRECTIONS, tokens, no_count, []), (_COMPONENTS, costs, no_cost, [currency]))
+        kinds = ((_DIRECTIONS, tokens, no_count, ()), (_COMPONENTS, costs, no_cost, (currency,)))
         for columns, known, unknown, more in kinds:
             for label, column in columns.items():
                 unknown.add_metric([*key, label], totals.unknown_rounds[column])

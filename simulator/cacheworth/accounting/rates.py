@@ -56,6 +56,13 @@ class Tariff(NamedTuple):
         return self.model.cache if self.model else CacheRules()
 
     @property
+    def is_free(self) -> bool:
+        """Tokens cost nothing, however many there were."""
+        if self.price is None or self.price.cache_write or self.price.cache_write_long:
+            return False
+        return self.price.input == self.price.cached_input == self.price.output == 0
+
+    @property
     def writes_are_input(self) -> bool:
         """The provider is known to cache unasked and to bill what it stores as ordinary input."""
         unlisted = self.price is not None and self.price.cache_write is None

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from decimal import Decimal
+from pathlib import PurePath
 from typing import Any, Final, Self
 
 import numpy as np
@@ -79,14 +80,15 @@ class Reconciliation:
         }
 
     def __str__(self) -> str:
+        ours, theirs = (amount(total, self.currency) for total in (self.ours, self.theirs))
         text = (
-            f"The log states {amount(self.theirs, self.currency)} for {count_of(self.rounds)} priced "
-            f"here at {amount(self.ours, self.currency)}; {self.matching:,} agree within 1%."
+            f"The log states {theirs} for {count_of(self.rounds)} priced here at {ours}; "
+            f"{self.matching:,} agree within 1%."
         )
         if self.matching == self.rounds:
             return text
         rows = (
-            f"{row['source'] or row['request_id'] or row['model']} "
+            f"{PurePath(row['source'] or row['model'] or '').name} "
             f"({row['ours']:.6f} here, {row['theirs']:.6f} in the log)"
             for row in self.largest[:3]
         )

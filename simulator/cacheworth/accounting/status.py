@@ -1,7 +1,8 @@
 """What the cache did for each round, as far as its counts show."""
 
+from typing import Any
+
 import numpy as np
-import pandas as pd
 
 from cacheworth.accounting.bill import labelled
 from cacheworth.accounting.charges import Charges, allocates
@@ -9,7 +10,7 @@ from cacheworth.accounting.rates import Tariff
 from cacheworth.model.arrays import UNKNOWN
 
 
-def cache_status(charges: Charges) -> "pd.Categorical[str]":
+def cache_status(charges: Charges) -> Any:
     """The trace's own status where it has one, else the one that follows from the counts."""
     trace, rates = charges.trace, charges.rates
     cached, created = trace.counts("cached_input_tokens"), trace.counts("cache_created_tokens")

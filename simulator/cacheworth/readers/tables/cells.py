@@ -47,13 +47,7 @@ def matches(column: Column, pattern: str) -> Bools:
 
 
 def filled(column: Column) -> Bools:
-    present = column.notna().to_numpy()
-    return present if column.dtype.kind in "biufM" else present & ~_blank(column)
-
-
-def _blank(column: Column) -> Bools:
-    text = strings(column)
-    return (text.str.isspace() | (text == "")).to_numpy(np.bool_)
+    return (column if column.dtype.kind in "biufM" else as_text(column)).notna().to_numpy()
 
 
 def labels(column: Column) -> Any:
@@ -100,7 +94,7 @@ def _spelled_counts(table: Table, header: str) -> tuple[Floats, Bools]:
     if len(rows := np.flatnonzero(present & np.isnan(values))):
         cells = as_text(table.frame[header].iloc[rows]).str.removeprefix("'")
         present[rows] = cells.notna()
-        some_plain = len(rows) < np.count_nonzero(np.array(text.is_valid()))
+        some_plain = len(rows) < len(text) - int(text.null_count)
         values[rows] = to_floats(_ungrouped(table, cells, some_plain))
     return values, present
 

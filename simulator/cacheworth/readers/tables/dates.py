@@ -49,7 +49,9 @@ def _strictly_iso(column: Column) -> "Column | None":
         with suppress(pa.ArrowInvalid):
             # Failing is slow, so the first cell is tried by itself.
             text[:1].cast(pa.timestamp("us", zone))
-            return pd.to_datetime(text.cast(pa.timestamp("us", zone)).to_pandas(), utc=True)
+            return pd.to_datetime(
+                pd.Series(text.cast(pa.timestamp("us", zone)).to_pandas()), utc=True
+            )
     return None
 
 
@@ -110,7 +112,7 @@ def _is_day_first(table: Table, dates: Column) -> bool:
         return bool(day_first)
     if not month_first and ((first == second).all() or matches(dates, r"^\d+\.").all()):
         return True
-    row = dates.index[np.argmax(first != second)]
+    row = dates.index[int(np.argmax(first != second))]
     raise table.error(
         row,
         f"the date {dates[row][:10].split()[0]} in {dates.name} may have its day or its month "

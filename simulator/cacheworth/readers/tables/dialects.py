@@ -70,6 +70,6 @@ def _refuse_repeated_counts(table: Table, roles: dict[str, str]) -> None:
 def _skip_rows_without_calls(table: Table, roles: dict[str, str]) -> None:
     telling = np.zeros(len(table), np.bool_)
     for role in (*COUNT_ROLES, "model", "request_id", "cache_status"):
-        if role in roles and not telling.all():
-            telling |= filled(table.frame[roles[role]])
+        if role in roles and len(rows := np.flatnonzero(~telling)):
+            telling[rows] = filled(table.frame[roles[role]].iloc[rows])
     table.skip(~telling, "the row has no token count, model or id")

@@ -15,6 +15,12 @@ from cacheworth.readers.tables.table import Table
 _LONGEST_LABEL: Final = 200
 _SECRET: Final = r"\bsk-[\w-]{8}|AIza[\w-]{20}|\b(AKIA|ASIA)[A-Z0-9]{16}|Bearer \S|\bxai-\w{20}"
 _STRUCTURE: Final = r"""^\s*(\{|\[\s*\{)\s*["']"""
+_OBJECT_TYPES: Final[dict[str, Any]] = {
+    "integer": "Int64",
+    "boolean": "boolean",
+    "floating": "Float64",
+    "mixed-integer-float": "Float64",
+}
 _TAKEN: Final = frozenset([*COLUMNS, *LEDGER_COLUMNS, *(LOGGED + name for name in COLUMNS)])
 
 
@@ -41,14 +47,7 @@ def typed(table: Table, header: str) -> Column:
     """A column with the type that its cells have; text only where every cell reads back alike."""
     column = table.frame[header]
     if column.dtype == object:
-        column = column.infer_objects()
-        kind = pd.api.types.infer_dtype(column)
-        types = {"integer": "Int64", "boolean": "boolean"}
-        types |= dict.fromkeys(("floating", "mixed-integer-float"), "Float64")
-        try:
-            return column.astype(types[kind]) if kind in types else _unless_typed(column)
-        except (OverflowError, TypeError):
-            return strings(column)
+        return _of_objects(column)
     if table.separator is None or column.isna().all():
         return column
     column = column.where(table.usable)
@@ -66,8 +65,12 @@ def typed(table: Table, header: str) -> Column:
     return column
 
 
-def _unless_typed(column: Column) -> Column:
-    return strings(column) if column.dtype == object else column
+def _of_objects(column: Column) -> Column:
+    dtype = _OBJECT_TYPES.get(pd.api.types.infer_dtype(column))
+    try:
+        return strings(column) if dtype is None else column.astype(dtype)
+    except (OverflowError, TypeError):
+        return strings(column)
 
 
 def _unused(table: Table, used: Iterable[str]) -> list[str]:

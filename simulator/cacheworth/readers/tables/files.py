@@ -129,9 +129,7 @@ def _delimited(text: Text, header: _Header, source: str) -> Table:
     lines, misfit_lines = _line_numbers(data, cells, misfits, header.line)
     table = Table(cells.to_pandas(), source, lines, header.separator)
     for row, line in zip(misfits, misfit_lines.tolist(), strict=True):
-        if fault := describe_misfit(
-            row.text, header.separator, row.actual_columns, len(cells.schema)
-        ):
+        if fault := describe_misfit(row.text, row.actual_columns, len(cells.schema)):
             table.skipped.append(Skipped(source, line, *fault))
     if text.cut_short:
         table.skipped.append(Skipped(source, None, "the compressed data is cut short or corrupted"))

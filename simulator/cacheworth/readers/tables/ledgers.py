@@ -79,7 +79,7 @@ def _read(table: Table, header: str, name: str, day_first: bool | None) -> Any:
     if dtype == "Float64":
         return cells.to_floats(cells.decimal_text(table, header))
     if dtype == "boolean":
-        return cells.flags(column)
+        return pd.arrays.BooleanArray(cells.flags(column), column.isna().to_numpy())
     return _passes(table, column) if name == "passes" else cells.strings(column)
 
 

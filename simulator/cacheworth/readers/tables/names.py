@@ -49,8 +49,9 @@ _SPELLINGS: Final = {
     "finished_at": "finished_at end_time ended_at completed_at",
     "conversation": "conversation conversation_id session_id session thread_id thread chat_id",
     "model": "model model_permaslug model_name model_id model_version model_slug llm_model llm"
-    " request.model engine",
+    " response_model request_model engine",
     "provider": "provider provider_name custom_llm_provider llm_provider",
+    "host": "host_provider provider_name upstream_provider",
     "agent": "agent",
     "kind": "kind",
     "cache_status": "cache_status",

@@ -8,7 +8,7 @@ import pandas as pd
 
 from cacheworth.model.ledger_columns import LEDGER_COLUMNS, LOGGED_CURRENCY, SUMMED_CALLS
 from cacheworth.model.notes import Assumption
-from cacheworth.model.trace import categories, nullable
+from cacheworth.model.trace import categories, moments, nullable
 from cacheworth.readers.options import ReadOptions
 from cacheworth.readers.rounds import derived_id
 from cacheworth.readers.tables import cells
@@ -72,9 +72,21 @@ def plain_columns(table: Table, roles: Mapping[str, str], options: ReadOptions) 
     for role in (role for role in _LABELS if role in roles):
         read = _lowered if role in _VOCABULARIES else cells.labels
         columns[role] = read(frame[roles[role]])
+    if "host" in roles and "provider" in roles:
+        biller, host = (
+            pd.Series(columns["provider"], dtype="str"),
+            cells.as_text(frame[roles["host"]]),
+        )
+        is_routed = biller.str.lower() == "openrouter"
+        columns["provider"] = biller.mask(is_routed & host.notna(), biller + "/" + host)
     columns |= time_columns(table, roles, options)
     if "request_id" in roles:
         columns["request_id"] = cells.as_text(frame[roles["request_id"]])
+        if (
+            "timestamp" not in columns
+            and (dated := _times_in_ids(columns["request_id"])) is not None
+        ):
+            columns["timestamp"] = dated
     if "reported_cost" in roles:
         columns["reported_cost"] = cells.decimal_text(table, roles["reported_cost"])
     if "web_search_requests" in roles:
@@ -99,7 +111,7 @@ def time_columns(table: Table, roles: Mapping[str, str], options: ReadOptions) -
             column = table.frame[roles[role]]
             if role == "timestamp" and "time_of_day" in roles:
                 clock = cells.as_text(table.frame[roles["time_of_day"]]).fillna("")
-                column = (cells.as_text(column) + " " + clock).rename(column.name)
+                column = (cells.as_text(column) + " " + clock).rename(roles[role])
             columns[role] = times(table, column, options.day_first)
     return columns
 
@@ -108,6 +120,13 @@ def restated(roles: Mapping[str, str]) -> set[str]:
     """The headers whose content the ledger's own columns show."""
     shown = {*LEDGER_COLUMNS, *COUNT_ROLES, "time_of_day", "calls"}
     return {header for role, header in roles.items() if role in shown}
+
+
+def _times_in_ids(ids: cells.Column) -> Any:
+    """OpenRouter's generation ids hold the second at which the call began."""
+    if not ids.str.startswith("gen-").any():
+        return None
+    return moments(cells.to_floats(ids.str[4:14].where(cells.matches(ids, r"^gen-1\d{9}-"))))
 
 
 def _summed_calls(table: Table, roles: Mapping[str, str]) -> dict[str, Any]:

@@ -7,8 +7,7 @@ from typing import Final
 import numpy as np
 import pandas as pd
 
-from cacheworth.model.arrays import Bools
-from cacheworth.readers.tables.cells import as_text, filled, matches, whole_numbers
+from cacheworth.readers.tables.cells import as_text, filled, matches, strings, whole_numbers
 from cacheworth.readers.tables.table import Table
 
 _TOTAL: Final = r"(?i)^\W*(grand |sub-?)?(totals?|sum|summe|gesamt|average|mean)\b"
@@ -17,9 +16,9 @@ _A_TOTAL: Final = "a row of totals"
 _A_NOTE: Final = "a note"
 
 
-def describe_misfit(text: str, separator: str, cells: int, columns: int) -> tuple[str, bool] | None:
+def describe_misfit(text: str, cells: int, columns: int) -> tuple[str, bool] | None:
     """Why a line with the wrong number of cells is skipped, and whether it is damage."""
-    if not text.strip(f'{separator} \t"\x1a'):
+    if not any(map(str.isalnum, text)):
         return None
     if further := text.strip().count("\n"):
         return f"a quotation mark joins this line and the next {further:,}", True
@@ -35,40 +34,36 @@ def skip_other_rows(table: Table, roles: Mapping[str, str]) -> None:
     header = roles.get("input_tokens") or roles["uncached_input_tokens"]
     counts, _ = whole_numbers(table, header)
     names = [roles[role] for role in ("model", "timestamp", "request_id") if role in roles]
-    suspect = counts < 0
-    for name in names[:2] or table.headers[:1]:
-        suspect |= ~filled(table.frame[name])
-    for name in dict.fromkeys([*table.headers[:1], *names[:1]]):
-        if table.separator or name == roles.get("model"):
-            suspect |= matches(table.frame[name], _TOTAL)
+    # A cheap sieve: every such row lacks a count or a model, or has a word for a total there.
+    label = table.frame[roles.get("model") or table.headers[0]]
+    label = strings(label) if label.dtype == object else label
+    distinct = pd.Series(label.unique())
+    odd = distinct[~filled(distinct) | matches(distinct, _TOTAL)]
+    suspect = (counts < 0) | (label.isin(odd).to_numpy() if len(odd) else False)
     if not suspect.any():
         return
+    rows = np.flatnonzero(suspect)
+    cells = table.frame.iloc[rows]
+    used = np.sum([filled(cells[name]) for name in table.headers], axis=0)
+    table.usable[rows[used == 0]] = False
 
-    def spread(found: Bools) -> Bools:
-        rows = np.zeros(len(table), np.bool_)
-        rows[suspect] = found
-        return rows
-
-    cells = table.frame[suspect]
-    used = sum((filled(cells[name]) for name in table.headers), np.zeros(len(cells), np.int64))
-    table.usable &= ~spread(used == 0)
-    repeated = (as_text(cells[header]) == header).to_numpy(np.bool_)
-    table.skip(spread(repeated), "a repeated header", damaged=False)
-    is_note = (used == 1) & matches(cells[table.headers[0]], _NOTE)
-    table.skip(spread(is_note), _A_NOTE, damaged=False)
-
-    labelled = np.any([matches(cells[name], _TOTAL) for name in table.headers], axis=0)
-    named = _named(cells, names[:1])
-    table.skip(spread(labelled & ~named), _A_TOTAL, damaged=False)
-    # A total with no label: a nameless row among named ones, holding their sum.
-    nameless = spread(~_named(cells, names))
-    calls = table.usable & ~nameless & (counts > 0)
-    if np.count_nonzero(calls) > 1:
-        table.skip(nameless & (counts == counts[calls].sum()), _A_TOTAL, damaged=False)
-
-
-def _named(cells: pd.DataFrame, names: list[str]) -> Bools:
-    named = np.zeros(len(cells), np.bool_)
+    nameless = np.ones(len(rows), np.bool_)
     for name in names:
-        named |= filled(cells[name]) & ~matches(cells[name], _TOTAL)
-    return named
+        nameless &= ~filled(cells[name]) | matches(cells[name], _TOTAL)
+    labelled = np.any([matches(cells[name], _TOTAL) for name in table.headers], axis=0)
+    is_total = (labelled & nameless) | ("model" in roles and matches(label.iloc[rows], _TOTAL))
+    # A total with no label is a nameless row among named ones that holds their sum.
+    calls = np.delete(counts, rows[nameless | is_total])
+    if np.count_nonzero(calls > 0) > 1:
+        is_total |= nameless & (counts[rows] == calls[calls > 0].sum())
+    has_digits = re.search(r"\d", str(cells.iloc[0].tolist())) is not None
+    others = {
+        "a repeated header": (as_text(cells[header]) == header).to_numpy(np.bool_),
+        _A_NOTE: (used == 1) & matches(cells[table.headers[0]], _NOTE),
+        "a row of units": (rows == 0) & nameless & (bool(table.separator) and not has_digits),
+        _A_TOTAL: is_total,
+    }
+    for reason, found in others.items():
+        chosen = np.zeros(len(table), np.bool_)
+        chosen[rows[found]] = True
+        table.skip(chosen, reason, damaged=False)

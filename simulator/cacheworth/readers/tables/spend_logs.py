@@ -1,4 +1,4 @@
-"""LiteLLM's spend logs as a table. Its cache counts lie in JSON cells, which its own reader knows."""
+"""LiteLLM's spend logs as a table. The cache counts lie in JSON cells, which its reader knows."""
 
 from collections.abc import Mapping
 from dataclasses import replace
