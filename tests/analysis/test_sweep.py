@@ -109,6 +109,21 @@ def test_two_parameters_give_a_map(tmp_path):
     assert result.break_even is None
 
 
+def test_a_blank_in_a_policy_goes_to_the_parameter_that_is_nothing_else(tmp_path):
+    given = repeats(tmp_path, range(0, 1200, 120), model=GEMINI)
+    result = cw.sweep(given, {"storage_rate": [1, 3], "ttl": "30m,1h"}, policy="explicit:{}")
+    costs = result.frame.query("policy != 'today'")["total_cost"]
+    stored = [10_000 * rate * hours / 1e6 for rate in (1, 3) for hours in (0.5, 1)]
+    assert (costs - costs.iloc[0] + stored[0]).tolist() == pytest.approx(stored)
+
+
+def test_compaction_of_planned_traffic_is_weighed_under_caching():
+    keys = {"kind": "agent", "model": SONNET, "count": 2, "subagents": 0}
+    result = cw.sweep(None, "compact_at", "30k,200k", **keys)
+    assert result.best.read_share > 0.5
+    assert "with compaction and" in result.verdict
+
+
 def test_no_break_even_is_none(tmp_path):
     result = cw.sweep(repeats(tmp_path, [0, 60]), "write_premium", [1, 1.5], ["none", "5m"])
     assert result.break_even is None

@@ -84,6 +84,8 @@ def test_only_the_group_that_asks_is_pinged(tmp_path):
 
 
 def test_pings_need_timestamps(tmp_path):
+    lines = [counts(0, 5000), counts(0, 5000, conversation="d", timestamp=None)]
+    assert pings(cw.simulate(trace(tmp_path, lines), "5m,ping:4m:4m")) == [240]
     with pytest.raises(cw.InputError, match="timestamps"):
         cw.simulate(trace(tmp_path, [counts(0, 5000, timestamp=None)]), "5m,ping:4m:4m")
 

@@ -34,7 +34,7 @@ def leads(run: Simulation, policy: Policy) -> Iterator[Lead]:
     if policy.kind in ("none", "explicit") or not run.outcome.cacheable.any():
         return
     rates = _Rates(run)
-    pings = [] if run.subject.timing.undated.any() else _ping_savings(run, rates)
+    pings = _ping_savings(run, rates)
     yield from (Lead(saving, replace(policy, keep_alive=ping)) for saving, ping in pings)
     if (warmed := _warm_saving(run, rates)) > 0:
         for saving, ping in [(0.0, None), *pings]:
@@ -66,7 +66,9 @@ class _Rates:
 
 def _ping_savings(run: Simulation, rates: _Rates) -> list[tuple[float, KeepAlive]]:
     out, sent = run.outcome, run.traffic.rounds
-    cached = np.flatnonzero((out.cacheable > 0) & np.isfinite(rates.ttl))
+    cached = np.flatnonzero(
+        (out.cacheable > 0) & np.isfinite(rates.ttl) & ~run.subject.timing.undated
+    )
     if not len(cached):
         return []
     pauses, ttl = pauses_after(run.subject, run.traffic), rates.ttl[cached]

@@ -13,10 +13,11 @@ from cacheworth.model.arrays import UNKNOWN, Ints
 from cacheworth.model.policy import Breakpoint, Policy
 from cacheworth.model.prompts import Flag, Level
 
-FEW_ROUNDS: Final = 2_000
+FEW_ROUNDS: Final = 300
+FEW_BLOCKS: Final = 10_000
 FEW_PLACES: Final = 7
 BLOCK_PLACES: Final = (3, 8)
-"""The most block positions that are tried: on a long trace, and on one of few rounds."""
+"""The most block positions that are tried: on a long trace, and on a small one."""
 LEAST_SHARE: Final = (0.02, 0.0)
 """Of all repeated tokens, the share that must end at a position for it to be tried."""
 
@@ -45,7 +46,7 @@ class Places:
         if subject.has_blocks.all():
             depths |= _block_depths(subject, rules)
         ttls = [ttl for ttl in (rules.short_ttl, rules.long_ttl if dated else None) if ttl]
-        exhaustive = len(subject) <= FEW_ROUNDS and len(depths) <= FEW_PLACES
+        exhaustive = is_small(subject) and len(depths) <= FEW_PLACES
         return cls(sorted(depths, key=depths.__getitem__), ttls, rules.max_marks, exhaustive)
 
     def policies(self) -> Iterator[Policy]:
@@ -71,6 +72,11 @@ class Places:
             yield Policy("marks", tuple(map(Breakpoint, places, ttls)))
 
 
+def is_small(subject: Subject) -> bool:
+    """A replay takes a few milliseconds, so the search can afford hundreds."""
+    return len(subject) <= FEW_ROUNDS and len(subject.prompts.blocks) <= FEW_BLOCKS
+
+
 def _depth(subject: Subject, block: Ints) -> float:
     return float(np.median(subject.tree.tokens[subject.blocks.paths.node_of_block[block]]))
 
@@ -88,7 +94,7 @@ def _block_depths(subject: Subject, rules: MarkRules) -> Mapping[Place, float]:
     before = np.searchsorted(markable, block, "right")
     from_start = before - np.searchsorted(markable, prefixes.first[rounds])
     from_end = before - np.searchsorted(markable, prefixes.end[rounds])
-    few = len(subject) <= FEW_ROUNDS
+    few = is_small(subject)
     # A mark on the conversation already finds the previous turn, if it is within the lookback.
     served = (seen[rounds] == subject.tokens[subject.previous[rounds]]) & (
         -from_end < rules.lookback

@@ -10,7 +10,7 @@ import numpy as np
 from cacheworth.analysis.compare.advice import WORTH_CHANGING
 from cacheworth.analysis.compare.groups import Group
 from cacheworth.analysis.optimize.leads import leads
-from cacheworth.analysis.optimize.places import FEW_ROUNDS, Places
+from cacheworth.analysis.optimize.places import Places, is_small
 from cacheworth.analysis.replay import Caches, Simulation, Subject
 from cacheworth.model.duration import parse_duration
 from cacheworth.model.errors import InputError
@@ -21,7 +21,7 @@ RESOURCE_TTLS: Final = (
     *("1h", "1h30m", "2h", "3h", "4h", "6h", "8h", "12h", "24h"),
 )
 LEADS_TRIED: Final = (8, 60)
-"""On a long trace, and on one of few rounds."""
+"""On a long trace, and on a small one."""
 GUESS_ERROR: Final = (0.02, 0.15)
 """A lead is replayed unless its guessed cost is this share above the best known."""
 
@@ -69,7 +69,7 @@ class Search(Trials):
         self._places = rules and Places.of(
             subject, rules, shows_system=group.shows_system, dated=group.dated
         )
-        self._today, self._few = today, len(subject) <= FEW_ROUNDS
+        self._today, self._few = today, is_small(subject)
         self._try(map(Policy.parse, _starting_points(group, today)))
         if self._places:
             self._try(self._places.policies())

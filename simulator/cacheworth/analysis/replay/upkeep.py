@@ -53,9 +53,9 @@ def upkeep_calls(
     for assignment in assignments:
         rounds, policy = assignment.rounds, assignment.policy
         if policy.keep_alive:
-            if subject.timing.undated[rounds].any():
+            if subject.timing.undated.all():
                 raise InputError("pings are sent by the clock, so they need timestamps")
-            cached = rounds[first_pass.cacheable[rounds] > 0]
+            cached = rounds[(first_pass.cacheable[rounds] > 0) & ~subject.timing.undated[rounds]]
             parts.append(_pings(cached, policy.keep_alive, traffic.rounds, pauses(), first_pass))
         if policy.warm_up == "prewarm":
             parts.append(_warm_ups(subject, rounds, traffic.rounds, first_pass))

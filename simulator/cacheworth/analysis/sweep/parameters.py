@@ -83,32 +83,57 @@ def parameter_named(
     name: str, policies: list[str], scenario: Scenario, generated: bool
 ) -> Parameter:
     """`generated` says that the traffic comes from the scenario's workloads."""
-    if blank := next((b for b in (f"{{{name}}}", "{}") if any(b in p for p in policies)), None):
-        counts = any(re.search(f"block-?{re.escape(blank)}", text) for text in policies)
-        unit = Unit.COUNT if counts else Unit.SECONDS
-        return Parameter(name, unit, blank, partial(_fill, blank, unit), is_choice=True)
     spelled = name.strip().lower().replace("-", "_")
+    named, bare = (any(blank in text for text in policies) for blank in (f"{{{name}}}", "{}"))
+    known = (
+        None if named or (bare and spelled == "ttl") else _known(name, spelled, scenario, generated)
+    )
+    if known:
+        return known
+    if not (named or bare):
+        raise InputError(_why_unknown(name, spelled))
+    blank = f"{{{name}}}" if named else "{}"
+    counts = any(re.search(f"block-?{re.escape(blank)}", text) for text in policies)
+    unit = Unit.COUNT if counts else Unit.SECONDS
+    return Parameter(name, unit, blank, partial(_fill, blank, unit), is_choice=True)
+
+
+def _known(name: str, spelled: str, scenario: Scenario, generated: bool) -> Parameter | None:
     key = _ALIASES.get(spelled, spelled)
     if key in RATES or key in MULTIPLES:
         return Parameter(name, Unit.NUMBER, key, partial(_set_rate, key))
     if key in _TTLS:
         return Parameter(name, Unit.SECONDS, key, partial(_set_ttl, key))
-    workload_keys = {k: unit for kind in KINDS.values() for k, unit in _numeric_keys(kind)}
+    workload_keys, scenario_keys = _workload_keys(), dict(_numeric_keys(Scenario))
     app, _, own = key.rpartition(".")
     apps = {workload.app.lower() for workload in scenario.workloads}
     if generated and own in workload_keys and app in ("", *apps):
         unit = workload_keys[own]
         return Parameter(name, unit, own, partial(_set_workload, app, own, unit))
-    scenario_keys = dict(_numeric_keys(Scenario))
     if key in scenario_keys:
         unit = scenario_keys[key]
         return Parameter(name, unit, key, partial(_set_scenario, key, unit), is_choice="." in key)
-    if key in workload_keys:
-        raise InputError(f"{name} describes synthetic traffic, so sweep it without a trace")
-    known = [*_ALIASES, *RATES, *MULTIPLES, *_TTLS, *scenario_keys, *workload_keys]
-    close = get_close_matches(key, known, 1)
+    return None
+
+
+def _why_unknown(name: str, spelled: str) -> str:
+    if spelled in _workload_keys():
+        return f"{name} describes synthetic traffic, so sweep it without a trace"
+    keys = [
+        *_ALIASES,
+        *RATES,
+        *MULTIPLES,
+        *_TTLS,
+        *dict(_numeric_keys(Scenario)),
+        *_workload_keys(),
+    ]
+    close = get_close_matches(spelled, keys, 1)
     hint = f"did you mean {close[0]}?" if close else "for a number in a policy, write {} there"
-    raise InputError(f"{name!r} is not a numeric parameter; {hint}")
+    return f"{name!r} is not a numeric parameter; {hint}"
+
+
+def _workload_keys() -> dict[str, Unit]:
+    return {key: unit for kind in KINDS.values() for key, unit in _numeric_keys(kind)}
 
 
 def changed(rates: Changes, ttls: Changes, model: Model) -> Model:

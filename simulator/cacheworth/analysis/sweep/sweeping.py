@@ -57,8 +57,8 @@ def sweep(
     ]
     axes = _axes(parameter, values)
     parameters = [parameter_named(name, asked, base, generated) for name in axes]
-    if len({each.key for each in parameters}) < len(parameters) and "{}" in "".join(asked):
-        raise InputError("with two parameters, name the one in the policy, as in explicit:{ttl}")
+    if len({each.key for each in parameters}) < len(parameters):
+        raise InputError("both parameters set the same thing; in a policy, name each as in {ttl}")
     base, notes = _comparable(base, parameters)
     run = _Run(Bench(None if generated else trace_of(trace, base)), base, parameters)
     grids = [run.grid(each, axes[each.name]) for each in parameters]
@@ -100,6 +100,9 @@ class _Run:
         best = _best(samples) if all(each.is_choice for each in parameters) else None
         currency = today.subject.pricer.currency
         sentences = [verdict.advice(parameters, best, grid, currency)] if best else []
+        if best and best.policy != "as-recorded" and points[best.values].scenario.compaction:
+            whole = bench.estimates(_uncompacted(points[best.values]), [best.policy], ranged=False)
+            sentences.append(verdict.uncompacted(best, whole[best.policy], currency))
         if found or not best:
             sentences.append(verdict.leaders(parameters, samples, found))
         sentences += verdict.doubt(samples, grid, policies)
@@ -127,7 +130,9 @@ class _Run:
     def _policies(self, point: Point, asked: list[str]) -> list[str]:
         today, contest = self._bench.contests(point)
         keys = {parameter.key for parameter in self._parameters}
-        own = scenario_policy(point.scenario)
+        # Traffic that shows no caching of its own has none to keep while it is compacted.
+        shown = contest.today == "as-recorded"
+        own = scenario_policy(point.scenario if shown else _uncompacted(point).scenario)
         if asked:
             policies = asked
         elif any(key.startswith("context_cache.") for key in keys):
@@ -202,6 +207,10 @@ def _comparable(base: Scenario, parameters: list[Parameter]) -> tuple[Scenario, 
         notes.append(Assumption("length", value, source, "the workload's count"))
     fixed = {"workloads": tuple(workloads), "prices_at": base.prices_at or START.date()}
     return base.model_copy(update=fixed), notes
+
+
+def _uncompacted(point: Point) -> Point:
+    return point._replace(scenario=point.scenario.model_copy(update={"compaction": None}))
 
 
 def _stock_policies(contest: Contest) -> list[str]:

@@ -10,7 +10,7 @@ from cacheworth.analysis.compare.verdict import policy_name, saved
 from cacheworth.analysis.sweep.bench import TODAY
 from cacheworth.analysis.sweep.parameters import COMPACT_AT, Parameter
 from cacheworth.analysis.sweep.result import Crossing, Sample
-from cacheworth.model.wording import listed
+from cacheworth.model.wording import amount, listed
 
 Grid = Mapping[tuple[float, ...], Mapping[str, Estimate]]
 MOST_CROSSINGS: Final = 4
@@ -54,6 +54,12 @@ def advice(parameters: list[Parameter], best: Sample, grid: Grid, currency: str)
     if any(parameter.key == COMPACT_AT for parameter in parameters):
         text += " This takes it that a summary loses nothing that the work needs."
     return text
+
+
+def uncompacted(best: Sample, whole: Estimate, currency: str) -> str:
+    """Keeps what compaction saves apart from what the change of policy does."""
+    costs = (amount(cost, currency) for cost in (best.total_cost, whole.total))
+    return "That policy costs {} with compaction and {} without.".format(*costs)
 
 
 def doubt(samples: list[Sample], grid: Grid, policies: list[str]) -> list[str]:
