@@ -129,3 +129,19 @@ def test_a_bad_scenario_file_names_its_fault(tmp_path, text, cause):
     (path := tmp_path / "plan.toml").write_text(text)
     with pytest.raises(cw.InputError, match=f"plan.toml.*{cause}"):
         cw.simulate("sample:rag", scenario=path)
+
+
+def test_a_files_model_does_not_replace_a_workloads_own(tmp_path):
+    (path := tmp_path / "plan.toml").write_text(
+        f'model = "{SONNET}"\n[[workloads]]\nkind = "steady"\ncount = 1\n'
+        '[[workloads]]\nkind = "steady"\ncount = 1\nstart = 5\nmodel = "gpt-4o"\n'
+    )
+    assert cw.simulate(None, "none", scenario=path).frame["model"].tolist() == [SONNET, "gpt-4o"]
+    moved = cw.simulate(None, "none", scenario=path, model="gpt-5")
+    assert moved.frame["model"].tolist() == ["gpt-5"] * 2
+
+
+def test_a_trace_of_failed_calls_replays_to_nothing(tmp_path):
+    failed = body_line(0, "a") | {"status": 429, "usage": None}
+    assert cw.simulate(trace(tmp_path, [failed]), "5m").totals()["total_cost"] == 0
+    assert "Nothing here is billed" in cw.compare(trace(tmp_path, [failed])).verdict

@@ -30,6 +30,8 @@ def trace_of(source: Any, scenario: Scenario) -> Trace:
     """A trace, anything that `read` takes, or else the scenario's own traffic."""
     if source is not None:
         trace: Trace = read(source)
+        if not len(trace):
+            raise InputError("the trace has no rounds")
         return trace
     if not scenario.workloads:
         raise InputError("give a trace, or a scenario with [[workloads]]")

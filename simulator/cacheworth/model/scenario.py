@@ -97,10 +97,19 @@ class Scenario(Written):
 
     @classmethod
     def _from_file(cls, path: Path) -> Self:
-        scenario = cls.validated(read_toml(path), str(path))
+        scenario = cls.validated(read_toml(path), str(path))._with_own_models()
         if scenario.prices is None:
             return scenario
         return scenario.model_copy(update={"prices": path.parent / scenario.prices})
+
+    def _with_own_models(self) -> Self:
+        """Where workloads name other models, a file's `model` is only the default for the rest."""
+        keys = ("model", "subagent_model")
+        named = {getattr(workload, key, None) for workload in self.workloads for key in keys}
+        if not named - {None, self.model}:
+            return self
+        filled = [w.model_copy(update={"model": w.model or self.model}) for w in self.workloads]
+        return self.model_copy(update={"workloads": tuple(filled), "model": None})
 
     def settings(self) -> dict[str, Any]:
         """What differs from the defaults, as plain values."""
