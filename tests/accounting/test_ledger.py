@@ -85,6 +85,12 @@ def test_parts_join_to_the_whole(price):
         Ledger.concat([whole, price(call(), currency="EUR", exchange_rate=D(2))])
 
 
+def test_slicing_changes_nothing(price, monkeypatch):
+    whole = price(*ROUNDS).summary(by=["team", "day"])
+    monkeypatch.setattr("cacheworth.accounting.ledger.SLICE_ROWS", 3)
+    assert price(*ROUNDS).summary(by=["team", "day"]) == whole
+
+
 def test_metrics_count_the_unknown_and_keep_names_as_text(price):
     odd = 'a"b\\\n} 1'
     families = text_string_to_metric_families(price(call(cached=400), call(odd)).metrics())

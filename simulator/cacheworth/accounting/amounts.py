@@ -138,6 +138,10 @@ class Amounts:
         return pa.Array.from_buffers(DECIMAL, len(self), [valid, pa.py_buffer(words)])
 
 
+Columns = Mapping[str, "pd.Series[Any] | Amounts"]
+"""Some rows of a table, with money exact."""
+
+
 class Costs(Mapping[str, Amounts]):
     """The ledger's money columns, each worked out when it is first asked for."""
 

@@ -194,7 +194,8 @@ class Bill:
 
     @cached_property
     def _free(self) -> Bools:
-        return self.trace.flags("free") | self.rates.each(lambda tariff: tariff.is_free)
+        free: Bools = self.rates.each(lambda tariff: tariff.is_free)
+        return free | self.trace.flags("free")
 
     @cached_property
     def _storage_and_tools(self) -> Amounts:
@@ -217,8 +218,8 @@ class Bill:
 
     @cached_property
     def _creation_unsettled(self) -> Bools:
-        unsettled = self.rates.each(lambda tariff: self._creation_billed(tariff) is None)
-        return np.logical_and(unsettled, self._allocated != 0)
+        unsettled: Bools = self.rates.each(lambda tariff: self._creation_billed(tariff) is None)
+        return unsettled & self._allocated.astype(np.bool_)
 
     def _creation_billed(self, tariff: Tariff) -> bool | None:
         listed = tariff.cache.resource.creation_billed if tariff.cache.resource else None

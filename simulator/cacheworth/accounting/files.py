@@ -11,15 +11,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from cacheworth.accounting.amounts import DECIMAL, Amounts, money_text
+from cacheworth.accounting.amounts import DECIMAL, Amounts, Columns, money_text
 from cacheworth.model.errors import InputError
 from cacheworth.model.files import atomic_write
 from cacheworth.model.ledger_columns import FORMULA
 
-SLICE_ROWS: Final = 250_000
 _TEXT: Final = pa.large_string()
-
-Columns = Mapping[str, "pd.Series[Any] | Amounts"]
 
 
 def write_frame(frame: pd.DataFrame, path: str | Path) -> None:

@@ -1,19 +1,20 @@
 """The ledger: one row for each round, with its tokens and what they cost."""
 
 import json
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any, overload
+from typing import Any, Final, overload
 
 import msgspec
 import numpy as np
 import pandas as pd
 
-from cacheworth.accounting.amounts import Amounts, Costs
+from cacheworth.accounting.amounts import Amounts, Columns, Costs
 from cacheworth.accounting.charges import NO_CACHED_COUNT, NO_WRITE_COUNT
 from cacheworth.accounting.evidence import count_of
-from cacheworth.accounting.files import SLICE_ROWS, Columns, write_slices
+from cacheworth.accounting.files import write_slices
 from cacheworth.accounting.rates import UNKNOWN_MODEL
 from cacheworth.accounting.reconciliation import Reconciliation
 from cacheworth.accounting.rows import FINDINGS, Rows
@@ -25,6 +26,7 @@ from cacheworth.model.notes import Assumption, Skipped
 from cacheworth.model.trace import Trace
 
 By = str | Sequence[str]
+SLICE_ROWS: Final = 2**17
 
 
 class Ledger(Displayed):
@@ -37,14 +39,17 @@ class Ledger(Displayed):
         currency: str,
         finding: Callable[[str], Any],
         assumptions: tuple[Assumption, ...] = (),
+        price_rows: Callable[[slice], "Ledger"] | None = None,
     ) -> None:
-        """`finding` gives the resolved provider, the cache status or the unknown reason."""
+        """`finding` gives the resolved provider, the cache status or the unknown reason.
+        `price_rows` gives a ledger of some rows alone, so that a long one is never held whole."""
         self.trace = trace
         self.costs = costs
         self.currency = currency
         self.assumptions = assumptions
         self.config_hash: str | None = None
         self._rows = Rows(trace, currency, finding)
+        self._price_rows = price_rows
 
     @classmethod
     def concat(cls, ledgers: Sequence["Ledger"]) -> "Ledger":
@@ -131,7 +136,7 @@ class Ledger(Displayed):
         """The groups' keys, and each group's totals."""
         names = dict.fromkeys([by] if isinstance(by, str) else by)
         groups, keys = grouping([self._key(name) for name in names])
-        totals = Totals.by_group(self._summed(), groups, len(keys))
+        totals = Totals.by_group(self._parts(TOKENS + MONEY), groups, len(keys))
         return pd.DataFrame({name: _nullable(keys[name]) for name in keys}), totals
 
     def summary(self, by: By | None = None) -> dict[str, Any]:
@@ -168,22 +173,29 @@ class Ledger(Displayed):
     def write(self, path: str | Path) -> None:
         """Write the rows, with exact money, to a `.csv`, `.jsonl` or `.parquet` file."""
         notes = {name: getattr(self, name) for name in ("assumptions", "skipped", "config_hash")}
-        write_slices(self._slices(), path, {NOTES_KEY: msgspec.json.encode(notes)})
-
-    def _slices(self) -> Iterator[Columns]:
         names = dict.fromkeys([*self.columns, *self._rows.replay_conditions()])
+        write_slices(self._parts(list(names)), path, {NOTES_KEY: msgspec.json.encode(notes)})
+
+    def _parts(self, names: Sequence[str]) -> Iterator[Columns]:
+        """Some columns, a slice of rows at a time."""
         for start in range(0, max(len(self), 1), SLICE_ROWS):
-            rows = slice(start, start + SLICE_ROWS)
+            part, rows = self, slice(start, start + SLICE_ROWS)
+            if self._price_rows is not None and len(self) > SLICE_ROWS:
+                part, rows = self._price_rows(rows), slice(None)
             yield {
-                name: self.costs[name][rows] if name in MONEY else self._rows.column(name, rows)
+                name: part.costs[name][rows] if name in MONEY else part._rows.column(name, rows)
                 for name in names
             }
 
     @cached_property
     def unknown_reasons(self) -> dict[str, int]:
         """How many rounds have each `unknown_reason`, most first."""
-        counts = self.column("unknown_reason").value_counts()
-        return {str(reason): int(rounds) for reason, rounds in counts.items() if rounds}
+        counts: Counter[str] = Counter()
+        if self._totals["net_savings"] is None:
+            for part in self._parts(["unknown_reason"]):
+                found = pd.Series(part["unknown_reason"]).value_counts()
+                counts.update({str(reason): rounds for reason, rounds in found.items()})
+        return dict((+counts).most_common())
 
     @property
     def notes(self) -> list[str]:
@@ -211,18 +223,11 @@ class Ledger(Displayed):
 
     @property
     def _has_reported_cost(self) -> bool:
-        return bool(self.costs["reported_cost"].known.any())
+        return self._totals.unknown_rounds["reported_cost"] < len(self)
 
     @cached_property
     def _totals(self) -> Totals:
-        return Totals.of(self._summed(), len(self))
-
-    def _summed(self) -> dict[str, Amounts]:
-        tokens = {}
-        for name in TOKENS:
-            counts = self._rows.column(name)
-            tokens[name] = Amounts(counts.to_numpy(np.int64, na_value=0), counts.notna().to_numpy())
-        return tokens | dict(self.costs)
+        return Totals.of(self._parts(TOKENS + MONEY))
 
     def _key(self, name: str) -> "pd.Series[Any]":
         if self._rows.has(name):

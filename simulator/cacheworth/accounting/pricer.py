@@ -49,13 +49,7 @@ class Pricer:
     def ledger(self, trace: Trace | None = None, assumptions: Iterable[Assumption] = ()) -> Ledger:
         bill, settled_by = self._bill(trace)
         notes = (*bill.trace.assumptions, *assumptions, *settled_by, *self._assumptions(bill))
-        return Ledger(
-            bill.trace,
-            Costs(partial(getattr, bill)),
-            self.currency,
-            partial(_finding, bill),
-            tuple(dict.fromkeys(notes)),
-        )
+        return _ledger(bill, tuple(dict.fromkeys(notes)))
 
     def _bill(self, trace: Trace | None) -> tuple[Bill, list[Assumption]]:
         if trace is None or trace is self._given or trace is self.trace:
@@ -96,14 +90,20 @@ class Pricer:
         )
 
 
+def _ledger(bill: Bill, assumptions: tuple[Assumption, ...] = ()) -> Ledger:
+    costs, finding = Costs(partial(getattr, bill)), partial(_finding, bill)
+    of_rows = partial(_ledger_of_rows, bill)
+    return Ledger(bill.trace, costs, bill.rates.currency, finding, assumptions, of_rows)
+
+
+def _ledger_of_rows(bill: Bill, rows: slice) -> Ledger:
+    trace = Trace(bill.trace.frame.iloc[rows].reset_index(drop=True))
+    return _ledger(Bill(trace, bill.rates.of_rows(rows), bill.terms))
+
+
 def _finding(bill: Bill, name: str) -> Any:
     if name == "cache_status":
         return cache_status(bill.charges)
     if name == "unknown_reason":
         return bill.unknown_reason()
-    group, models = bill.rates.models
-    providers = [
-        (model and model.provider) or bill.trace.label("provider", row)
-        for model, row in zip(models, bill.rates.first_rounds, strict=True)
-    ]
-    return labelled(group, providers)
+    return labelled(bill.rates.models.group, bill.rates.providers)

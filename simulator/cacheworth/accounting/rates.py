@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from copy import copy
 from datetime import date
 from fractions import Fraction
 from typing import Any, Final, NamedTuple
@@ -94,7 +95,11 @@ class Rates:
             for row in firsts
         )
         self.models = ModelGroups(group, models)
-        self.first_rounds = firsts
+        self.providers = [
+            (model and model.provider) or trace.label("provider", row)
+            for model, row in zip(models, firsts, strict=True)
+        ]
+        """Who bills each group of `models`."""
         self.tariffs: list[Tariff] = []
         self.index = np.empty(len(trace), np.intp)
         sizes, seconds = _prompt_sizes(trace), _price_moments(trace, terms)
@@ -127,6 +132,12 @@ class Rates:
         for entry in (np.flatnonzero(used) + _LOWEST_ENTRY).tolist():
             price = None if entry in _GAPS else model.prices[entry]
             self.tariffs.append(Tariff(model, price, _GAPS.get(entry)))
+
+    def of_rows(self, rows: slice) -> "Rates":
+        part = copy(self)
+        part.index = self.index[rows]
+        part.models = self.models._replace(group=self.models.group[rows])
+        return part
 
     def each(self, value: Callable[[Tariff], Any], dtype: type = np.bool_) -> NDArray[Any]:
         """A property of tariffs, for every round."""

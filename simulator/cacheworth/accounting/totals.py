@@ -1,6 +1,7 @@
 """Exact totals that stay null when any of their parts is."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any, Final
@@ -8,7 +9,14 @@ from typing import Any, Final
 import numpy as np
 import pandas as pd
 
-from cacheworth.accounting.amounts import Amounts, exact_sum, grouped_sum, money, money_text
+from cacheworth.accounting.amounts import (
+    Amounts,
+    Columns,
+    exact_sum,
+    grouped_sum,
+    money,
+    money_text,
+)
 from cacheworth.model.arrays import Ints
 from cacheworth.model.ledger_columns import MONEY
 
@@ -27,22 +35,31 @@ class Totals(Mapping[str, Any]):
     unknown_rounds: Mapping[str, int]
 
     @classmethod
-    def of(cls, columns: Mapping[str, Amounts], rounds: int) -> "Totals":
-        known = {name: _figure(name, exact_sum(each.units)) for name, each in columns.items()}
-        unknown = {name: rounds - int(np.count_nonzero(c.known)) for name, c in columns.items()}
-        return cls(rounds, known, unknown)
+    def of(cls, parts: Iterable[Columns]) -> "Totals":
+        """The totals of a table that comes a slice of rows at a time."""
+        rounds, sums, unknown = 0, Counter[str](), Counter[str]()
+        for part in parts:
+            for name, column in part.items():
+                amounts = _summable(column)
+                sums[name] += exact_sum(amounts.units)
+                unknown[name] += int(np.count_nonzero(~amounts.known))
+            rounds += len(column)
+        return cls(rounds, {name: _figure(name, sums[name]) for name in sums}, dict(unknown))
 
     @classmethod
-    def by_group(cls, columns: Mapping[str, Amounts], groups: Ints, count: int) -> list["Totals"]:
-        known, unknown = {}, {}
-        for name, column in columns.items():
-            sums = grouped_sum(column.units, groups, count).tolist()
-            known[name] = [_figure(name, units) for units in sums]
-            unknown[name] = np.bincount(groups[~column.known], minlength=count).tolist()
-        sizes = np.bincount(groups, minlength=count).tolist()
+    def by_group(cls, parts: Iterable[Columns], groups: Ints, count: int) -> list["Totals"]:
+        sums: dict[str, Any] = defaultdict(lambda: np.zeros(count, object))
+        unknown: dict[str, Any] = defaultdict(lambda: np.zeros(count, object))
+        start = 0
+        for part in parts:
+            for name, column in part.items():
+                amounts, group = _summable(column), groups[start : start + len(column)]
+                sums[name] += grouped_sum(amounts.units, group, count)
+                unknown[name] += np.bincount(group[~amounts.known], minlength=count)
+            start += len(column)
         return [
-            cls(size, {n: known[n][i] for n in columns}, {n: unknown[n][i] for n in columns})
-            for i, size in enumerate(sizes)
+            cls(size, {n: _figure(n, sums[n][i]) for n in sums}, {n: unknown[n][i] for n in sums})
+            for i, size in enumerate(np.bincount(groups, minlength=count).tolist())
         ]
 
     def __getitem__(self, name: str) -> Any:
@@ -111,6 +128,13 @@ def totals_frame(
         unknown = [each.unknown_rounds[name] for each in totals]
         columns[f"{name}_unknown_rounds"] = figures("rounds", unknown)
     return pd.DataFrame(columns).set_axis(keys.set_index(list(keys.columns)).index)
+
+
+def _summable(column: "pd.Series[Any] | Amounts") -> Amounts:
+    """Token counts add up as money does: as integers, with a mask of the known ones."""
+    if isinstance(column, Amounts):
+        return column
+    return Amounts(column.to_numpy(np.int64, na_value=0), column.notna().to_numpy())
 
 
 def _figure(name: str, units: int) -> Figure:

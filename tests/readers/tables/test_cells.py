@@ -45,6 +45,7 @@ def content(trace):
         CLEAN.replace("2026-10-13", "13/10/2026"),
         CLEAN.replace("2026-10-13", "10/13/26").replace("21:05:00", "9:05 PM"),
         CLEAN.replace("2026-10-13", "13 Oct 2026"),
+        CLEAN.replace("2026-10-13 09:00:00", "Tue Oct 13 2026 11:00:00 GMT+0200 (CEST)"),
         CLEAN.replace(" 09:00:00", "T11:00:00+02:00"),
         CLEAN.replace("2026-10-13 09:00:00", "1791882000").replace(
             "2026-10-13 21:05:00", "1791925500000"

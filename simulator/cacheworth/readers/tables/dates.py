@@ -22,6 +22,9 @@ _SPREADSHEET_DAYS: Final = (43000, 55000)
 _EARLIEST_EPOCH: Final = 1e9
 _NUMERIC_DATE: Final = r"^(\d{1,2})[-/.](\d{1,2})[-/.](\d{4}|\d{2})\b,?"
 _HAS_YEAR: Final = r"(^|\D)(19|20|21)\d\d(\D|$)|^\d{1,2}[- ][A-Za-z]{3}[- ]\d\d\b"
+_UTC: Final = r"\s*(UTC|GMT)([-+][\d:]+)?( \(.*\))?$"
+"""Removed before parsing, which would take GMT+0100 in the POSIX sense, as an hour behind."""
+_TRIAL_CELLS: Final = 500
 _FORMATS: Final = ("ISO8601", "%Y-%m-%d %I:%M:%S %p", "%Y-%m-%d %I:%M %p", "mixed")
 
 
@@ -60,15 +63,20 @@ def _spelled(table: Table, text: Column, day_first: bool | None) -> Column:
     numbers = to_floats(text.mask(is_compact_date).str.replace(",", "."))
     found = pd.Series(moments(_seconds(table, numbers)))
     rest = text[np.isnan(numbers)].dropna()
-    rest = _year_first(table, rest, day_first).str.replace(r"\s*(UTC|GMT)$", "", regex=True)
+    rest = _year_first(table, rest, day_first).str.replace(_UTC, r"\2", regex=True)
     rest = rest[matches(rest, _HAS_YEAR + r"|^20\d{6}")]
     for spelling in _FORMATS:
-        if len(rest):
-            with warnings.catch_warnings(action="ignore"):
-                parsed = pd.to_datetime(rest, format=spelling, utc=True, errors="coerce").dropna()
+        # Failing on every cell of a long column is slow, so a few are tried first.
+        if len(_parsed(rest[:_TRIAL_CELLS], spelling)):
+            parsed = _parsed(rest, spelling)
             found[parsed.index] = parsed.dt.as_unit("us")
             rest = rest.drop(parsed.index)
     return found
+
+
+def _parsed(text: Column, spelling: str) -> Column:
+    with warnings.catch_warnings(action="ignore"):
+        return pd.to_datetime(text, format=spelling, utc=True, errors="coerce").dropna()
 
 
 def _seconds(table: Table, numbers: Floats) -> Floats:
