@@ -91,7 +91,8 @@ class Inference:
     @property
     def broken(self) -> Bools:
         """Rewritten inside the TTL, which no TTL can mend."""
-        return np.logical_and(self.witnessed, self.counts.read < self.previous_end)
+        short: Bools = self.counts.read < self.previous_end
+        return self.witnessed & short
 
     def tree(self) -> Tree:
         """Node `r` is round `r`; the shared prefixes follow, one for each family."""
@@ -175,9 +176,9 @@ def _missed_longer_entry(counts: Counts, previous: Ints) -> Bools:
         return switched
     held = {"until": (counts.start + counts.ttl)[previous], "end": counts.cached_end[previous]}
     last = pd.DataFrame(held).where(pd.Series(switched)).groupby(counts.thread).ffill()
-    return np.logical_and(
-        counts.start <= last["until"].to_numpy(), counts.read < last["end"].to_numpy()
-    )
+    alive: Bools = counts.start <= last["until"].to_numpy()
+    short: Bools = counts.read < last["end"].to_numpy()
+    return alive & short
 
 
 def _family_alive(counts: Counts) -> Bools:

@@ -97,7 +97,7 @@ def widened(values: NDArray[Any], size: int) -> NDArray[Any]:
 
 
 @step
-def _slot_of(index: NDArray[np.void], above: int, digest: int) -> int:
+def _slot_of(index: NDArray[np.void], above: np.int64, digest: int) -> int:
     """Where the index holds the child of `above` with this digest, or else has room for it."""
     mixed = (np.uint64(above) * _MIX ^ np.uint64(digest)) * _MIX
     slot = int(mixed >> _HALF) & (len(index) - 1)

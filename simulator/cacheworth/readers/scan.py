@@ -27,7 +27,7 @@ from cacheworth.readers.text import (
 _RECORDS_TO_RECOGNISE = 1000
 _UNKNOWN_RECORD = "not a record of any known format"
 _ENVELOPES = ("data", "requests", "responses", "results", "records", "rounds", "logs", "items")
-_JSON_LINES = re.compile(rb"\s*(?:[^\n]*\n\s*){0,4}?(?:\{|data: ?\{)")
+_JSON_LINES = re.compile(rb"\s*+(?:[^\n]*+\n\s*+){0,4}?(?:\{|data: ?\{)")
 _NO_RECORD = (b"event:", b"data: [DONE]", b"id:", b":", b"#", b"//", b"```")
 """How an event stream's framing and people's comments begin."""
 

@@ -100,7 +100,8 @@ class BlockPrefixes:
         return self.last_where(holds)
 
     def _whole_with(self, flags: Flag) -> Bools:
-        return np.equal(self._flags & (flags | Flag.PARTIAL).value, flags.value)
+        holds: Bools = self._flags & (flags | Flag.PARTIAL).value == flags.value
+        return holds
 
     @cached_property
     def _levels(self) -> NDArray[np.int8]:
@@ -172,7 +173,7 @@ class CountedPrefixes:
 
     def _per_client(self, name: str) -> Floats:
         values: Floats = np.array([*(getattr(client, name) for client in self.clients), 0.0])
-        return values[self.client_of]
+        return values.take(self.client_of)
 
     def _families(self, subject: Subject, thread: Ints) -> Ints:
         """Conversations of one app and agent share a prefix; each stays where it began."""
