@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from cacheworth.accounting import Ledger as Ledger
     from cacheworth.adapters import render as render
     from cacheworth.analysis.checks import check as check
+    from cacheworth.analysis.cluster import Cluster as Cluster
     from cacheworth.analysis.compare import compare as compare
     from cacheworth.analysis.diff import diff as diff
     from cacheworth.analysis.explain import explain as explain
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 
 # Imported on first use, so that `--help` and the pytest plugin start without pandas.
 _HOMES = {
+    "Cluster": "analysis.cluster",
     "InputError": "model.errors",
     "Ledger": "accounting",
     "Options": "model.options",

@@ -1,6 +1,5 @@
 """The ledger: one row for each round, with its tokens and what they cost."""
 
-import json
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
@@ -18,7 +17,16 @@ from cacheworth.accounting.files import write_slices
 from cacheworth.accounting.rates import UNKNOWN_MODEL
 from cacheworth.accounting.reconciliation import Reconciliation
 from cacheworth.accounting.rows import FINDINGS, Rows
-from cacheworth.accounting.totals import PERIODS, Totals, grouping, period, totals_frame
+from cacheworth.accounting.totals import (
+    PERIODS,
+    Groups,
+    Totals,
+    grouping,
+    groups_json,
+    period,
+    totals_frame,
+)
+from cacheworth.model.adjustments import SEPARATOR
 from cacheworth.model.displayed import Displayed
 from cacheworth.model.errors import InputError
 from cacheworth.model.ledger_columns import LEDGER_COLUMNS, MONEY, NOTES_KEY, TOKENS
@@ -132,8 +140,7 @@ class Ledger(Displayed):
         keys, totals = self.grouped(by)
         return totals_frame(keys, totals, TOKENS + MONEY)
 
-    def grouped(self, by: By) -> tuple[pd.DataFrame, list[Totals]]:
-        """The groups' keys, and each group's totals."""
+    def grouped(self, by: By) -> Groups:
         names = dict.fromkeys([by] if isinstance(by, str) else by)
         groups, keys = grouping([self._key(name) for name in names])
         totals = Totals.by_group(self._parts(TOKENS + MONEY), groups, len(keys))
@@ -154,9 +161,7 @@ class Ledger(Displayed):
         if self.config_hash is not None:
             summary["config_hash"] = self.config_hash
         if by:
-            keys, totals = self.grouped(by)
-            named = json.loads(keys.to_json(orient="records", date_format="iso", date_unit="us"))
-            summary["groups"] = [key | t.as_json() for key, t in zip(named, totals, strict=True)]
+            summary["groups"] = groups_json(*self.grouped(by))
         return summary
 
     def reconcile(self, top: int = 10) -> Reconciliation:
@@ -196,6 +201,15 @@ class Ledger(Displayed):
                 found = pd.Series(part["unknown_reason"]).value_counts()
                 counts.update({str(reason): rounds for reason, rounds in found.items()})
         return dict((+counts).most_common())
+
+    @property
+    def adjustment_counts(self) -> Counter[str]:
+        """How many rounds carry each adjustment."""
+        rounds: Counter[str] = Counter()
+        if "adjustments" in self.trace.frame:
+            for cell, number in self.column("adjustments").value_counts().items():
+                rounds.update(dict.fromkeys(str(cell).split(SEPARATOR), int(number)))
+        return rounds
 
     @property
     def notes(self) -> list[str]:

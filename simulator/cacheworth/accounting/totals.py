@@ -1,15 +1,17 @@
 """Exact totals that stay null when any of their parts is."""
 
+import json
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from decimal import Decimal
+from decimal import MAX_PREC, Decimal, localcontext
 from typing import Any, Final
 
 import numpy as np
 import pandas as pd
 
 from cacheworth.accounting.amounts import (
+    UNIT,
     Amounts,
     Columns,
     exact_sum,
@@ -45,6 +47,16 @@ class Totals(Mapping[str, Any]):
                 unknown[name] += int(np.count_nonzero(~amounts.known))
             rounds += len(column)
         return cls(rounds, {name: _figure(name, sums[name]) for name in sums}, dict(unknown))
+
+    @classmethod
+    def added(cls, parts: Sequence["Totals"]) -> "Totals":
+        """The totals of the rounds of several ledgers."""
+        names = list(parts[0])
+        with localcontext(prec=MAX_PREC):
+            known = {name: sum(part.known[name] for part in parts) for name in names}
+            known |= {name: money(known[name] * UNIT) for name in MONEY}
+        unknown = {name: sum(part.unknown_rounds[name] for part in parts) for name in names}
+        return cls(sum(part.rounds for part in parts), known, unknown)
 
     @classmethod
     def by_group(cls, parts: Iterable[Columns], groups: Ints, count: int) -> list["Totals"]:
@@ -86,6 +98,10 @@ class Totals(Mapping[str, Any]):
         }
 
 
+Groups = tuple[pd.DataFrame, list[Totals]]
+"""The keys of some groups, and the totals of each."""
+
+
 def period(timestamps: "pd.Series[Any]", name: str) -> "pd.Series[Any]":
     """Each time's UTC hour, day, week (named for its Monday) or month, as ISO text."""
     unit = {"hour": "h", "month": "M"}.get(name, "D")
@@ -110,6 +126,11 @@ def grouping(keys: Sequence["pd.Series[Any]"]) -> tuple[Ints, pd.DataFrame]:
     member = np.empty(group.max(initial=-1) + 1, np.int64)
     member[group] = np.arange(len(group))
     return group, pd.concat([key.take(member) for key in keys], axis=1).reset_index(drop=True)
+
+
+def groups_json(keys: pd.DataFrame, totals: Sequence[Totals]) -> list[dict[str, Any]]:
+    named = json.loads(keys.to_json(orient="records", date_format="iso", date_unit="us"))
+    return [key | each.as_json() for key, each in zip(named, totals, strict=True)]
 
 
 def totals_frame(

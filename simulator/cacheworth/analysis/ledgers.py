@@ -29,18 +29,23 @@ def simulate(
     **settings: Any,
 ) -> Ledger:
     """Replay a trace, or a scenario's workloads, under one policy. `settings` are scenario keys."""
-    from cacheworth.analysis.replay import Caches, Simulation, Subject
+    from cacheworth.analysis.replay import Caches, Simulation, Subject, parts
 
     chosen = scenario_of(scenario, **settings)
-    policies = PolicySet.parse(policy) if policy is not None else scenario_policy(chosen)
+    policies = required_policy(policy, chosen)
+    given = trace_of(trace, chosen).with_model(chosen.model)
+    if len(given) > parts.PART_ROUNDS and not parts.coupling(given, chosen, policies):
+        return parts.simulate_in_parts(given, chosen, policies)
+    run = Simulation(Caches(Subject(given, chosen)), policies)
+    run.report(AdjustmentLog())
+    return run.ledger()
+
+
+def required_policy(policy: str | Policy | PolicySet | None, scenario: Scenario) -> PolicySet:
+    policies = PolicySet.parse(policy) if policy is not None else scenario_policy(scenario)
     if policies is None:
         raise InputError("no policy is given; pass one such as --policy 5m")
-    run = Simulation(Caches(Subject(trace_of(trace, chosen), chosen)), policies)
-    log = AdjustmentLog()
-    for each in run.schedule.assignments:
-        model = each.route.model
-        log.report(model.provider if model else None, each.route.name, each.adjustments)
-    return run.ledger()
+    return policies
 
 
 def scenario_policy(scenario: Scenario) -> PolicySet | None:

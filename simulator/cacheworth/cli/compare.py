@@ -3,7 +3,17 @@ from typing import Annotated
 
 from typer import Option
 
-from cacheworth.cli.options import ASSUMING, OUTPUT, PRICING, READING, Paths, Shared, with_options
+from cacheworth.cli.cluster import refuse_on_cluster, run_on_cluster
+from cacheworth.cli.options import (
+    ASSUMING,
+    OUTPUT,
+    PRICING,
+    READING,
+    Paths,
+    Scheduler,
+    Shared,
+    with_options,
+)
 from cacheworth.cli.output import emit
 from cacheworth.cli.simulate import POLICY_HELP
 
@@ -29,14 +39,18 @@ def compare(
         str | None, Option(metavar="TOKENS", help="What if history were compacted at this size?")
     ] = None,
     report: Report = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Rank caching policies and give a verdict."""
+    if scheduler:
+        refuse_on_cluster(report=report, compact_at=compact_at, model=model)
+        run_on_cluster(scheduler, "compare", shared, paths, policies=policy)
+        return
+    trace = shared.read(paths)
     from cacheworth.analysis import compare as comparing
 
     compaction = {"at_tokens": compact_at} if compact_at else None
-    result = comparing.compare(
-        shared.read(paths), policy, model=model, compaction=compaction, **shared.settings
-    )
+    result = comparing.compare(trace, policy, model=model, compaction=compaction, **shared.settings)
     if report:
         result.report(report)
     emit(result, shared)

@@ -3,6 +3,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+from cacheworth.cli.cluster import refuse_on_cluster, run_on_cluster
 from cacheworth.cli.options import (
     MODEL,
     OUTPUT,
@@ -10,6 +11,7 @@ from cacheworth.cli.options import (
     READING,
     AbsentAsZero,
     Paths,
+    Scheduler,
     Shared,
     with_options,
 )
@@ -34,17 +36,27 @@ def ledger(
     by: By = None,
     absent_as_zero: AbsentAsZero = False,
     metrics: Metrics = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Price what a log recorded."""
+    if scheduler:
+        refuse_on_cluster(metrics=metrics)
+        own = {"by": by_keys(by), "absent_as_zero": absent_as_zero}
+        run_on_cluster(scheduler, "ledger", shared, paths, **own)
+        return
+    trace = shared.read(paths)
     from cacheworth.analysis import ledgers
 
-    priced = ledgers.ledger(shared.read(paths), absent_as_zero=absent_as_zero, **shared.settings)
+    priced = ledgers.ledger(trace, absent_as_zero=absent_as_zero, **shared.settings)
     emit_ledger(priced, shared, by, metrics)
 
 
+def by_keys(by: By) -> list[str]:
+    return [name.strip() for names in by or () for name in names.split(",")]
+
+
 def emit_ledger(priced: "Ledger", shared: Shared, by: By, metrics: Metrics) -> None:
-    keys = [name.strip() for names in by or () for name in names.split(",")]
-    if keys:
+    if keys := by_keys(by):
         priced.grouped(keys)  # A bad key is refused before any file is written.
     if metrics:
         from cacheworth.model.files import atomic_write

@@ -37,6 +37,11 @@ AbsentAsZero = Annotated[
     bool, Option("--absent-as-zero", help="Take a cache count that is left out as 0.")
 ]
 
+Scheduler = Annotated[
+    str | None,
+    Option(metavar="ADDRESS", help="Run on a Dask cluster, or on `local` cores; -o is a folder."),
+]
+
 MODEL: Final[Group] = {
     "model": _text("Replay on this model, or name one for a trace without.", "MODEL", "--model"),
 }
@@ -104,11 +109,16 @@ class Shared:
             return None
         from cacheworth.readers import read
 
+        self.refuse_overwriting(paths)
+        return read(paths, **self.reading)
+
+    @property
+    def reading(self) -> dict[str, Any]:
+        """Keyword arguments for `read`."""
         options = self._of(READING)
         if "columns" in options:
             options["columns"] = dict(map(_pair, options["columns"]))
-        self.refuse_overwriting(paths)
-        return read(paths, **options)
+        return options
 
     def refuse_overwriting(self, paths: list[str]) -> None:
         output = self.given.get("output")

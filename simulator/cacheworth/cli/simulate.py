@@ -3,7 +3,8 @@ from typing import Annotated
 
 from typer import Exit, Option
 
-from cacheworth.cli.ledger import By, Metrics, emit_ledger
+from cacheworth.cli.cluster import refuse_on_cluster, run_on_cluster
+from cacheworth.cli.ledger import By, Metrics, by_keys, emit_ledger
 from cacheworth.cli.options import (
     ASSUMING,
     MODEL,
@@ -11,6 +12,7 @@ from cacheworth.cli.options import (
     PRICING,
     READING,
     Paths,
+    Scheduler,
     Shared,
     with_options,
 )
@@ -32,13 +34,20 @@ def simulate(
         bool | None, Option("--draw", help="Draw best-effort hits instead of expecting them.")
     ] = None,
     metrics: Metrics = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Replay a trace under one policy."""
-    from cacheworth.analysis import ledgers
     from cacheworth.model.policy import PolicySet
 
     policies = PolicySet.parse(policy) if policy is not None else None
-    simulated = ledgers.simulate(shared.read(paths), policies, draw=draw, **shared.settings)
+    if scheduler:
+        refuse_on_cluster(metrics=metrics, draw=draw)
+        run_on_cluster(scheduler, "simulate", shared, paths, policy=policies, by=by_keys(by))
+        return
+    trace = shared.read(paths)
+    from cacheworth.analysis import ledgers
+
+    simulated = ledgers.simulate(trace, policies, draw=draw, **shared.settings)
     emit_ledger(simulated, shared, by, metrics)
     errors = simulated.trace.column("error_code").value_counts()
     for code, rounds in errors.items():

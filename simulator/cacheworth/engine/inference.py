@@ -91,8 +91,8 @@ class Inference:
     @property
     def broken(self) -> Bools:
         """Rewritten inside the TTL, which no TTL can mend."""
-        short: Bools = self.counts.read < self.previous_end
-        return self.witnessed & short
+        broken: Bools = self.witnessed & (self.counts.read < self.previous_end)
+        return broken
 
     def tree(self) -> Tree:
         """Node `r` is round `r`; the shared prefixes follow, one for each family."""
@@ -171,14 +171,13 @@ def _previous_rounds(counts: Counts) -> Ints:
 
 def _missed_longer_entry(counts: Counts, previous: Ints) -> Bools:
     """After a switch to a shorter TTL, rounds that did not read what the longer one still held."""
-    switched = (previous != UNKNOWN) & (counts.ttl < counts.ttl[previous])
+    switched: Bools = (previous != UNKNOWN) & (counts.ttl < counts.ttl[previous])
     if not switched.any():
         return switched
     held = {"until": (counts.start + counts.ttl)[previous], "end": counts.cached_end[previous]}
     last = pd.DataFrame(held).where(pd.Series(switched)).groupby(counts.thread).ffill()
-    alive: Bools = counts.start <= last["until"].to_numpy()
-    short: Bools = counts.read < last["end"].to_numpy()
-    return alive & short
+    alive = counts.start <= last["until"].to_numpy()
+    return np.asarray(alive & (counts.read < last["end"].to_numpy()), np.bool_)
 
 
 def _family_alive(counts: Counts) -> Bools:

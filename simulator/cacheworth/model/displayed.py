@@ -6,7 +6,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-class Displayed:
+class Printed:
     def __str__(self) -> str:
         from cacheworth import report
 
@@ -17,6 +17,8 @@ class Displayed:
 
         return report.as_html(self)
 
+
+class Displayed(Printed):
     def plot(self, kind: str | None = None, *, ax: "Axes | None" = None, **options: Any) -> "Axes":
         """Draw the result's usual plot, or the one named, on `ax` or a new figure."""
         from cacheworth import report

@@ -1,4 +1,4 @@
-"""Writing a file so that it is either whole or untouched."""
+"""Writing a file or folder so that it is either whole or untouched."""
 
 import os
 import shutil
@@ -9,6 +9,31 @@ from typing import BinaryIO
 
 from cacheworth.model.errors import InputError
 
+_DRAFT = ".cacheworth-{}.tmp"
+
+
+@contextmanager
+def atomic_folder(path: str | Path) -> Iterator[Path]:
+    """A folder that becomes `path`, which must be new, only if the block ends without an error."""
+    target = Path(path).expanduser().resolve()
+    if target.exists():
+        raise InputError(f"{path}: already exists; name a new folder")
+    draft = _draft_of(target)
+    try:
+        draft.mkdir()
+        yield draft
+        for abandoned in draft.glob(_DRAFT.format("*")):  # Left by a writer that was killed.
+            abandoned.unlink()
+        draft.rename(target)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be written: {error.strerror or error}") from None
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def _draft_of(target: Path) -> Path:
+    return target.with_name(_DRAFT.format(os.urandom(6).hex()))
+
 
 @contextmanager
 def atomic_write(path: str | Path) -> Iterator[BinaryIO]:
@@ -16,7 +41,7 @@ def atomic_write(path: str | Path) -> Iterator[BinaryIO]:
     target = Path(path).expanduser().resolve()
     if target.exists() and not target.is_file():
         raise InputError(f"{path}: cannot be written: not a regular file")
-    draft = target.with_name(f".cacheworth-{os.urandom(6).hex()}.tmp")
+    draft = _draft_of(target)
     try:
         with draft.open("xb") as file:
             if target.exists():

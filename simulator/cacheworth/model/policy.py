@@ -75,6 +75,13 @@ class Policy:
         places = {point.place for point in self.breakpoints}
         return places == set(SCOPES) and len({point.ttl for point in self.breakpoints}) == 1
 
+    @property
+    def sets_system_apart(self) -> bool:
+        """Tools or instructions have a mark that the conversation's does not stand in for."""
+        ttls = {point.place: point.ttl for point in self.breakpoints}
+        own = {ttl for place, ttl in ttls.items() if place in ("tools", "system")}
+        return bool(own - {ttls.get("conversation")})
+
     def __str__(self) -> str:
         clauses: list[str] = [self.kind]
         if self.resource_ttl:

@@ -111,6 +111,9 @@ class Scenario(Written):
         filled = [w.model_copy(update={"model": w.model or self.model}) for w in self.workloads]
         return self.model_copy(update={"workloads": tuple(filled), "model": None})
 
+    def under(self, policy: PolicySet) -> Self:
+        return self.model_copy(update={"policy": str(policy)})
+
     def settings(self) -> dict[str, Any]:
         """What differs from the defaults, as plain values."""
         return self.model_dump(mode="json", exclude_defaults=True)

@@ -152,6 +152,12 @@ class Trace:
         moments = self.frame[name].to_numpy("datetime64[us]")
         return np.where(np.isnat(moments), np.nan, moments.view(np.int64) / 1e6)
 
+    def holds(self, name: str) -> Bools:
+        """Where a column is not null."""
+        if name not in self.frame:
+            return np.zeros(len(self), np.bool_)
+        return self.frame[name].notna().to_numpy()
+
     def labels(self, name: str) -> tuple[Ints, list[Any]]:
         """A column as codes (`UNKNOWN` for null) and the labels they stand for."""
         if name not in self.frame:

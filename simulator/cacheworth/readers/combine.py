@@ -20,16 +20,16 @@ from cacheworth.readers.options import ReadOptions
 from cacheworth.readers.sources import Source
 
 _FAULTS_SHOWN = 5
+_PATHS_SHOWN = 3
 
 
-def combine(found: Findings, objects: Sequence[object], options: ReadOptions, name: str) -> Trace:
+def combine(found: Findings, objects: Sequence[object], options: ReadOptions) -> Trace:
     """One trace of the files' findings and of the frames and traces that were given."""
     traces = [*_from_files(found, options), *(_from_object(each, options) for each in objects)]
     trace = Trace.concat(traces or [Trace(pd.DataFrame())])
     trace = without_duplicates(trace) if len(traces) > 1 else trace
     skipped = sorted((*found.skipped, *trace.skipped), key=lambda s: (s.file, s.line or 0))
     trace = replace(trace, skipped=tuple(skipped))
-    _check(trace, name, options.strict)
     return _with_defaults(trace, model=options.model, provider=options.provider)
 
 
@@ -63,7 +63,10 @@ def _from_object(value: object, options: ReadOptions) -> Trace:
 def _unknown(options: ReadOptions) -> str:
     if options.format:
         return f"not in the {options.format} format"
-    return "unknown format: not a log, trace or table of usage that cacheworth reads"
+    return (
+        "unknown format: not a log, trace or table of usage that cacheworth reads "
+        "(for a table, name its counts with --column input_tokens=THEIRS)"
+    )
 
 
 def _read_table(source: Source, options: ReadOptions) -> Trace | None:
@@ -88,10 +91,12 @@ def _read_frame(
     return without_duplicates(trace)
 
 
-def _check(trace: Trace, name: str, strict: bool) -> None:
-    damaged = [skip for skip in trace.skipped if skip.damaged]
-    if not len(trace):
-        raise InputError(f"no model calls in {name}{_listed(damaged or list(trace.skipped))}")
+def check_input(rounds: int, skipped: Sequence[Skipped], paths: list[str], strict: bool) -> None:
+    """Refuse input that is empty, or damaged if `strict`."""
+    damaged = [skip for skip in skipped if skip.damaged]
+    if not rounds:
+        name = ", ".join(paths[:_PATHS_SHOWN]) or "the input"
+        raise InputError(f"no model calls in {name}{_listed(damaged or list(skipped))}")
     if strict and damaged:
         raise InputError(f"damaged input is refused under --strict{_listed(damaged)}")
 

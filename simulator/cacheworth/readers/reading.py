@@ -12,7 +12,7 @@ from cacheworth.readers.formats import READERS, TABLE_FORMAT
 from cacheworth.readers.log import Findings
 from cacheworth.readers.options import ReadOptions
 from cacheworth.readers.parallel import Task, scan_all
-from cacheworth.readers.sources import find_sources
+from cacheworth.readers.sources import Source, find_sources
 from cacheworth.readers.tasks import plan_tasks
 
 if TYPE_CHECKING:
@@ -26,7 +26,6 @@ FORMATS: Final = tuple(READERS)
 """The names that `format` takes."""
 
 _ALIASES: Final = dict.fromkeys(("csv", "tsv", "parquet", "ledger"), TABLE_FORMAT)
-_PATHS_SHOWN = 3
 
 
 def read(
@@ -47,7 +46,7 @@ def read(
     lines are listed in `Trace.skipped`, or refused if `strict`. `ReadOptions` describes the rest.
     """
     options = ReadOptions(
-        _checked_format(format),
+        checked_format(format),
         model,
         provider,
         strict,
@@ -60,17 +59,21 @@ def read(
     inputs = list(paths) if isinstance(paths, Iterable) and not is_single else [paths]
     files = [os.fsdecode(each) for each in inputs if isinstance(each, str | bytes | os.PathLike)]
     objects = [each for each in inputs if not isinstance(each, str | bytes | os.PathLike)]
-    found = _scan(files, options)
+    sources, passed_over = find_sources(files)
+    found = scan_sources(sources, options)
+    found.skipped[:0] = passed_over
 
     from cacheworth.model.trace import Trace
-    from cacheworth.readers.combine import combine
+    from cacheworth.readers.combine import check_input, combine
 
     if isinstance(paths, Trace):
         return paths
-    return combine(found, objects, options, ", ".join(files[:_PATHS_SHOWN]) or "the input")
+    trace = combine(found, objects, options)
+    check_input(len(trace), trace.skipped, files, strict)
+    return trace
 
 
-def _checked_format(format: str | None) -> str | None:
+def checked_format(format: str | None) -> str | None:
     name = (format or "").strip().lower().replace("_", "-")
     name = _ALIASES.get(name, name)
     if name and name not in FORMATS:
@@ -78,12 +81,9 @@ def _checked_format(format: str | None) -> str | None:
     return name or None
 
 
-def _scan(paths: list[str], options: ReadOptions) -> Findings:
-    sources, skipped = find_sources(paths)
+def scan_sources(sources: list[Source], options: ReadOptions) -> Findings:
     tasks, work = plan_tasks(sources, options)
-    found = _merged(tasks, scan_all(tasks, work, options, _compact))
-    found.skipped[:0] = skipped
-    return found
+    return _merged(tasks, scan_all(tasks, work, options, _compact))
 
 
 def _compact(findings: Findings) -> None:

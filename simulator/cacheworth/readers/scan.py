@@ -10,10 +10,12 @@ import msgspec
 from cacheworth.model.errors import InputError
 from cacheworth.model.notes import Skipped
 from cacheworth.readers.formats import READERS
+from cacheworth.readers.formats.flat_records import TableRows
 from cacheworth.readers.limits import MAX_LINE_BYTES, MAX_UNUSABLE_LINES, LimitError
 from cacheworth.readers.log import FAULTS, Findings, Log, Reader, decoder_for, describe
 from cacheworth.readers.options import ReadOptions
 from cacheworth.readers.sources import Source
+from cacheworth.readers.tables import is_usage_record
 from cacheworth.readers.text import (
     ANY,
     BUFFER_BYTES,
@@ -167,7 +169,8 @@ class FileScan:
                     return reader_type
             except FAULTS:
                 continue
-        return None
+        mapped = self.log.options.columns and forced in {None, TableRows.name}
+        return TableRows if mapped and is_usage_record(value, self.log.options.columns) else None
 
     def _switch(self, reader_type: type[Reader[Any]]) -> Reader[Any]:
         if reader_type not in self.readers:

@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 _MODULES: Final = {
     "Checks": "checks",
+    "ClusterComparison": "cluster_comparison",
+    "ClusterTotals": "cluster_totals",
     "Comparison": "comparison",
     "Diff": "diff",
     "Explanation": "explanation",

@@ -7,7 +7,7 @@ import numpy as np
 
 from cacheworth.catalog.observed import Client
 from cacheworth.engine.inference import Beliefs, Inference
-from cacheworth.model.arrays import UNKNOWN, Bools, Floats, Ints
+from cacheworth.model.arrays import UNKNOWN, Bools, Floats, Ints, sums_by
 from cacheworth.model.notes import Assumption
 from cacheworth.model.scenario import Scenario
 
@@ -52,6 +52,7 @@ class UsageBeliefs:
         client_of: Ints,
         clients: list[Client],
         chained: Bools,
+        scope: Ints,
         scenario: Scenario,
     ) -> None:
         self._inference, self._scenario = inference, scenario
@@ -63,7 +64,8 @@ class UsageBeliefs:
             rows = self._unseen & (client_of == index)
             band = np.searchsorted(client.prompt_limits, counts.prompt[rows])
             self._lost[rows] = np.take(client.lost_shares, band)
-        self._across_expiry = self._per_client("intact_across_expiry", self._own_intact_share())
+        listed = self._per_client("intact_across_expiry", np.nan)
+        self._across_expiry = np.where(np.isnan(listed), self._own_intact_share(scope), listed)
         if scenario.intact_across_expiry is not None:
             self._across_expiry[:] = scenario.intact_across_expiry
 
@@ -140,9 +142,12 @@ class UsageBeliefs:
         shares: Floats = np.clip(1 - shrank / np.maximum(grew, 1), 0, 1)
         return shares[thread]
 
-    def _own_intact_share(self) -> float:
+    def _own_intact_share(self, scope: Ints) -> Floats:
+        """Taken within each scope, so that no scope's replay depends on another."""
         seen = self._inference.witnessed & self._inference.grew
-        return 1 - int((seen & self._inference.broken).sum()) / max(int(seen.sum()), 1)
+        broken = sums_by(scope, seen & self._inference.broken)
+        shares: Floats = 1 - broken / np.maximum(sums_by(scope, seen), 1)
+        return shares[scope]
 
     def _per_client(self, name: str, otherwise: float) -> Floats:
         values = [getattr(client, name) for client in self._clients]

@@ -120,7 +120,7 @@ class Caches:
     def doubts(self) -> list[Doubt]:
         subject, scenario = self.subject, self.subject.scenario
         listed = [route.cache.marks or route.cache.interval for route in subject.routes]
-        racing = subject.timing.assumed & (subject.trace.labels("client")[0][subject.rows] < 0)
+        racing = subject.timing.assumed & ~subject.trace.holds("client")[subject.rows]
         open_questions = {
             Uncertain.HIT_RATE: any(curve.odds_spread > 1 for curve in self.curves.values()),
             Uncertain.TOKENS: len(subject.blocks.unanchored) > 0,

@@ -156,9 +156,14 @@ class CountedPrefixes:
             usual_prefix=usual.astype(np.int64),
         )
         self.inference = Inference(counts)
-        chained = trace.labels("conversation")[0][rows] == UNKNOWN
+        chained = ~trace.holds("conversation")[rows]
         self.beliefs = UsageBeliefs(
-            self.inference, self.client_of, self.clients, chained, subject.scenario
+            self.inference,
+            self.client_of,
+            self.clients,
+            chained,
+            subject.scope[rounds],
+            subject.scenario,
         )
         self.shared_node = (self.first_node + len(rounds) + counts.family).astype(np.int32)
 
@@ -196,7 +201,7 @@ class CountedPrefixes:
     def _given_prefix(self, subject: Subject) -> Ints:
         """The scenario's figure, or the size of the cache resource that a round read."""
         given = subject.scenario.shared_prefix_tokens
-        uses_resource = subject.trace.labels("cache_resource")[0][subject.rows[self.rounds]] >= 0
+        uses_resource = subject.trace.holds("cache_resource")[subject.rows[self.rounds]]
         read = subject.recorded.read[self.rounds]
         return np.where(uses_resource & (read > 0), read, UNKNOWN if given is None else given)
 

@@ -46,6 +46,12 @@ class Route:
         return self.model.cache if self.model else CacheRules()
 
     @property
+    def cache_key(self) -> str:
+        """Equal for routes to the same model, whatever its spelling and API."""
+        model = self.model
+        return repr((model.id, model.provider, model.region) if model else self.name)
+
+    @property
     def has_resources(self) -> bool:
         """Only the model's own API reaches its cache resources."""
         native = self.model is not None and self.adapter is adapter_for(self.model.api)
@@ -118,8 +124,8 @@ def recorded_routes(trace: Trace, catalog: Catalog) -> tuple[Ints, list[Route]]:
 
 
 def cache_numbers(routes: list[Route]) -> list[int]:
-    """For each route the first one to the same model, whatever its spelling and API."""
-    keys = [(r.model.id, r.model.provider, r.model.region) if r.model else r.name for r in routes]
+    """For each route the first one to the same model."""
+    keys = [route.cache_key for route in routes]
     first = {key: number for number, key in reversed(list(enumerate(keys)))}
     return [first[key] for key in keys]
 

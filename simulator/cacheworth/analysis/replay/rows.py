@@ -116,8 +116,7 @@ class SimulatedRows:
     def _keeps_recorded_resource(self) -> Bools:
         """A log's cache resources are part of its policy, so `as-recorded` leaves them be."""
         subject = self._subject
-        uses: Bools = subject.trace.labels("cache_resource")[0] != UNKNOWN
-        uses |= ~np.isnan(subject.trace.seconds("storage_seconds"))
+        uses: Bools = subject.trace.holds("cache_resource") | subject.trace.holds("storage_seconds")
         if not uses.any():
             return uses
         changed = [a for a in self._schedule.assignments if a.policy.kind != "as-recorded"]

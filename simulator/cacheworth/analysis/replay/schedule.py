@@ -13,6 +13,7 @@ from cacheworth.analysis.replay.placement import (
     recorded_marks,
     shows_system,
 )
+from cacheworth.analysis.replay.prefixes import AGENTS
 from cacheworth.analysis.replay.routes import Route
 from cacheworth.analysis.replay.subject import Subject
 from cacheworth.catalog.rules import MarkRules
@@ -57,7 +58,7 @@ class Schedule:
         self.asked = np.zeros(len(subject), np.bool_)
         """Rounds with marks other than the provider's automatic one."""
         self._marks: list[Marks] = []
-        _check_groups(subject, policies)
+        refuse_groups(policies, unmatched_groups(subject, policies))
         cells = [(r, policy_for(policies, r, agent), rounds) for r, agent, rounds in subject.cells]
         scoped = [cell for cell in cells if _needs_system(*cell[:2])]
         blind = [cell for cell in scoped if not shows_system(subject, cell[2])]
@@ -156,9 +157,7 @@ def _needs_system(route: Route, policy: Policy) -> bool:
     """The policy caches the system prompt apart from the history."""
     if policy.kind == "explicit":
         return route.has_resources
-    ttls = {point.place: point.ttl for point in policy.breakpoints}
-    own = {ttl for place, ttl in ttls.items() if place in ("tools", "system")}
-    return route.cache.marks is not None and bool(own - {ttls.get("conversation")})
+    return route.cache.marks is not None and policy.sets_system_apart
 
 
 def _level_ttls(policy: Policy) -> dict[Level, Ttl]:
@@ -173,11 +172,16 @@ def _matches(name: str | None, route: Route, agent: str | None) -> bool:
     return name is None or name.lower() in names or set(name.lower().split("@", 1)) <= names
 
 
-def _check_groups(subject: Subject, policies: PolicySet) -> None:
-    for name, _ in policies.groups:
-        known = name is None or name.lower() in ("main", "subagent")
-        if not known and not any(_matches(name, route, agent) for route, agent, _ in subject.cells):
-            raise InputError(f"bad policy {str(policies)!r}: no agent or model is called {name!r}")
+def unmatched_groups(subject: Subject, policies: PolicySet) -> set[str]:
+    """The names in a policy that stand for none of the subject's rounds."""
+    names = {name for name, _ in policies.groups if name and name.lower() not in AGENTS}
+    return {n for n in names if not any(_matches(n, *cell[:2]) for cell in subject.cells)}
+
+
+def refuse_groups(policies: PolicySet, unmatched: set[str]) -> None:
+    if unmatched:
+        cause = f"no agent or model is called {min(unmatched)!r}"
+        raise InputError(f"bad policy {str(policies)!r}: {cause}")
 
 
 def _check_marks(marks: Marks, rules: MarkRules, policy: Policy) -> None:

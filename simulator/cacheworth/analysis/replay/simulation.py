@@ -14,7 +14,7 @@ from cacheworth.analysis.replay.rows import SimulatedRows
 from cacheworth.analysis.replay.schedule import Mode, Schedule
 from cacheworth.analysis.replay.upkeep import CALL, upkeep_calls, with_calls
 from cacheworth.engine.values import Marks, Rounds
-from cacheworth.model.adjustments import NOTHING_CACHED
+from cacheworth.model.adjustments import NOTHING_CACHED, AdjustmentLog
 from cacheworth.model.arrays import Bools, Floats, sums_by
 from cacheworth.model.notes import Assumption
 from cacheworth.model.policy import Policy, PolicySet
@@ -107,9 +107,14 @@ class Simulation:
 
     def ledger(self) -> Ledger:
         ledger = self.pricer.ledger(self.rows.labelled(), self.assumptions())
-        scenario = self.subject.scenario.model_copy(update={"policy": str(self.policy)})
-        ledger.config_hash = scenario.config_hash
+        ledger.config_hash = self.subject.scenario.under(self.policy).config_hash
         return ledger
+
+    def report(self, log: AdjustmentLog) -> None:
+        """Warn of what the adapters dropped or changed."""
+        for each in self.schedule.assignments:
+            model = each.route.model
+            log.report(model.provider if model else None, each.route.name, each.adjustments)
 
     def _marks(self) -> Marks:
         marks, subject = self.schedule.marks, self.subject

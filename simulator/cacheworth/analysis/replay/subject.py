@@ -54,7 +54,10 @@ class Subject:
         self.known = known or observed()
         self.terms = terms_of(scenario, creation_billed=scenario.creation_billed)
         catalog = self.terms.catalog
-        self.logged = trace = compacted(trace.with_model(scenario.model), scenario)
+        trace = trace.with_model(scenario.model)
+        if "reported_cost" in trace.frame:
+            trace = Pricer(trace, self.terms).trace  # A billed cost may settle a missing count.
+        self.logged = trace = compacted(trace, scenario)
         """The trace before any change of model."""
         self.given_row = trace.counts(ORIGIN) if scenario.compaction else np.arange(len(trace))
         """For each of the trace's rounds, the one in the given trace that it is or serves."""
@@ -208,7 +211,7 @@ class Subject:
     def _follows(self) -> Ints:
         """The round whose reply each round carries."""
         previous, start = self.previous, self.timing.start
-        named = self.trace.labels("conversation")[0][self.rows] != UNKNOWN
+        named = self.trace.holds("conversation")[self.rows]
         grew = self.tokens > self.tokens[previous]
         later = start > start[previous]
         same_conversation = named & (self.thread == self.thread[previous])
@@ -217,7 +220,7 @@ class Subject:
 
     def _threads(self) -> Ints:
         by_conversation = self.group("conversation")
-        named = self.trace.labels("conversation")[0][self.rows] != UNKNOWN
+        named = self.trace.holds("conversation")[self.rows]
         if named.all():
             return by_conversation
         by_app = self.group("app", "agent")

@@ -103,7 +103,7 @@ def _deepest_cached(traffic: Traffic) -> Int32s:
 def pauses_after(subject: Subject, traffic: Traffic) -> Pauses:
     node, size = _deepest_cached(traffic), len(subject)
     # A conversation's next round supersedes its history, but not instructions that others share.
-    named = subject.trace.labels("conversation")[0][subject.rows] != UNKNOWN
+    named = subject.trace.holds("conversation")[subject.rows]
     superseded = (named | ~subject.has_blocks) & (node != prefix_nodes(subject))
     before = round_before(subject.thread)
     moved_on_from = np.where(np.append(superseded, False)[before], before, UNKNOWN)

@@ -3,6 +3,7 @@
 from typing import Any
 
 from cacheworth.readers.log import FlatRecords, Json, Log, Reader
+from cacheworth.readers.tables import is_usage_record
 
 
 class TableRows(Reader[dict[str, Any]]):
@@ -16,8 +17,6 @@ class TableRows(Reader[dict[str, Any]]):
 
     @staticmethod
     def recognises(record: Json) -> bool:
-        from cacheworth.readers.tables import is_usage_record
-
         return is_usage_record(record)
 
     def owns(self, record: dict[str, Any]) -> bool:

@@ -2,8 +2,9 @@
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
-from cacheworth.model.arrays import UNKNOWN, Ints
+from cacheworth.model.arrays import UNKNOWN, Bools, Ints
 from cacheworth.model.trace import Trace
 from cacheworth.readers.assemble import working
 from cacheworth.readers.rounds import PLACEHOLDER_ID
@@ -18,19 +19,36 @@ def without_duplicates(trace: Trace) -> Trace:
     if "request_id" not in trace.frame:
         return trace
     ids = trace.frame["request_id"]
-    numbers = pd.factorize(ids)[0]
-    rows = np.flatnonzero((np.bincount(numbers + 1)[numbers + 1] > 1) & (numbers != UNKNOWN))
-    rows = rows[~ids.iloc[rows].str.contains(PLACEHOLDER_ID).to_numpy(np.bool_)]
+    rows = np.flatnonzero(ids.notna())
+    # Comparing whole ids takes ten times the time and room, so their endings sieve them first.
+    rows = rows[_recurs(id_endings(trace)[rows])]
+    numbers = pd.factorize(ids.iloc[rows])[0]
+    real = _recurs(numbers) & ~ids.iloc[rows].str.contains(PLACEHOLDER_ID).to_numpy(np.bool_)
+    rows, numbers = rows[real], numbers[real]
     if not len(rows):
         return trace
     copies = Trace(
         trace.frame.take(rows), bodies=None if trace.bodies is None else trace.bodies[rows]
     )
-    call = _calls(copies, numbers[rows])
+    call = _calls(copies, numbers)
     order = np.lexsort([*reversed(_preferences(copies)), call])
     keep = np.ones(len(trace), np.bool_)
     keep[rows[order[1:][call[order][1:] == call[order][:-1]]]] = False
     return trace.take(np.flatnonzero(keep))
+
+
+def id_endings(trace: Trace) -> Ints:
+    """The last eight bytes of each round's id, as a number."""
+    import pyarrow.compute as pc
+
+    ids = pa.chunked_array(trace.column("request_id")).cast(pa.large_binary()).fill_null(b"")
+    ends = pc.binary_slice(ids, -8).combine_chunks().view(pa.large_string())
+    return np.frombuffer(pc.ascii_lpad(ends, 8).buffers()[2], np.int64, len(ends))
+
+
+def _recurs(values: Ints) -> Bools:
+    ordered = np.sort(values)
+    return pd.Series(values).isin(ordered[1:][ordered[1:] == ordered[:-1]]).to_numpy()
 
 
 def _calls(copies: Trace, numbers: Ints) -> Ints:

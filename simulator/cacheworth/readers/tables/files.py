@@ -2,8 +2,10 @@
 
 import csv
 import io
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, Final, NamedTuple
+from urllib.parse import unquote
 
 import msgspec
 import numpy as np
@@ -24,6 +26,7 @@ from cacheworth.readers.text import BUFFER_BYTES, Text, as_text
 MAX_ROWS: Final = 100_000_000
 MAX_ROW_BYTES: Final = 32 * 2**20
 _PARQUET_MAGIC: Final = b"PAR1"
+_NULL_PARTITION: Final = "__HIVE_DEFAULT_PARTITION__"
 _SEPARATORS: Final = ",;\t|"
 _TITLE_LINES: Final = 50
 _NULLABLE: Final = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
@@ -80,12 +83,22 @@ def _parquet(file: Any, source: str, options: ReadOptions) -> Table | None:
         leaves = [column.path for column in parquet.schema]
         if not is_usage(find_roles(leaves, options.columns)):
             return None
-        table = of_arrow(parquet.read(), source)
+        table = of_arrow(_with_partition_keys(parquet.read(), source), source)
         notes = (parquet.schema_arrow.metadata or {}).get(NOTES_KEY, b"{}")
         table.notes = msgspec.structs.asdict(msgspec.json.decode(notes, type=Notes))
     except (pa.ArrowException, msgspec.DecodeError, UnicodeError):
         raise InputError(f"{source}: the Parquet file is damaged or cut short") from None
     return table
+
+
+def _with_partition_keys(cells: Any, path: str) -> Any:
+    """Partitioned Parquet keeps some columns in the names of its folders: `model=gpt-5/`."""
+    for folder in takewhile(lambda name: "=" in name, reversed(Path(path).absolute().parts[:-1])):
+        name, _, value = map(unquote, folder.partition("="))
+        if name not in cells.column_names:
+            cell = pa.scalar(None if value == _NULL_PARTITION else value, pa.large_string())
+            cells = cells.append_column(name, pa.repeat(cell, len(cells)))
+    return cells
 
 
 def _find_header(head: bytes, source: str, options: ReadOptions) -> _Header | None:

@@ -9,6 +9,7 @@ from cacheworth.report.figures import Money, counted, period
 from cacheworth.report.views.remarks import assumed, by_policy, skipped_input
 
 if TYPE_CHECKING:
+    from cacheworth.analysis.cluster.ranking import Row
     from cacheworth.analysis.compare.result import Comparison, Ranked
     from cacheworth.analysis.optimize.result import Tested
 
@@ -51,7 +52,7 @@ def scenario_label(result: "Comparison", row: "Ranked") -> str:
 
 
 def saving_columns(
-    rows: Sequence["Ranked | Tested"], today: Sequence[bool], money: Money
+    rows: Sequence["Ranked | Tested | Row"], today: Sequence[bool], money: Money
 ) -> list[Column]:
     """Blank on the rows that are `today`, against which the others save."""
     cells = {

@@ -6,7 +6,6 @@ from cacheworth.model.duration import format_duration
 from cacheworth.model.wording import percent
 from cacheworth.report.blocks import Column, Notes, Paragraph, Table, Verdict, View, labels
 from cacheworth.report.figures import Money, count
-from cacheworth.report.views.ledger import adjustment_counts
 from cacheworth.report.views.remarks import assumed, by_policy
 
 if TYPE_CHECKING:
@@ -28,7 +27,7 @@ def view(result: "FanoutResult") -> View:
         Column("Pays from width", ["", *map(_break_even, cached)]),
     ]
     cheapest = min(range(len(ways)), key=lambda number: ways[number].total_cost)
-    adjustments = {way.name: adjustment_counts(way.ledger) for way in ways}
+    adjustments = {way.name: way.ledger.adjustment_counts for way in ways}
     prefix = count(result.workload.prefix_size)
     return [
         Verdict(result.verdict),

@@ -1,13 +1,11 @@
 """`ledger` and `simulate`: totals, with what is unknown beside them."""
 
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any, Final
 
 import pandas as pd
 
-from cacheworth.model.adjustments import SEPARATOR
 from cacheworth.model.wording import percent
 from cacheworth.report.blocks import Column, Notes, Paragraph, Table, Verdict, View, labels, plain
 from cacheworth.report.figures import UNKNOWN, Money, count, counted
@@ -16,6 +14,7 @@ from cacheworth.report.views.remarks import MOST_LISTED, assumed, by_rounds, ski
 if TYPE_CHECKING:
     from cacheworth.accounting import Ledger, Totals
     from cacheworth.accounting.reconciliation import Reconciliation
+    from cacheworth.accounting.totals import Groups
 
 NO_KEY: Final = "(none)"
 _SOURCE_WIDTH: Final = 32
@@ -49,21 +48,27 @@ _RARE: Final = (
 
 
 def view(ledger: "Ledger", by: str | Sequence[str] | None = None) -> View:
-    totals, reconciled = ledger.totals(), ledger.reconcile(MOST_LISTED)
-    money = Money(ledger.currency, [totals.known[name] for name in _COSTS])
+    reconciled = ledger.reconcile(MOST_LISTED)
+    return [
+        *figures(ledger.totals(), ledger.grouped(by) if by else None, ledger.currency),
+        *_reconciliation(reconciled),
+        Notes("Why figures are unknown", by_rounds(ledger.unknown_reasons)),
+        Notes("Adjustments", by_rounds(ledger.adjustment_counts), folded=True),
+        Notes("Notes", [note for note in ledger.notes if note != str(reconciled)]),
+        *skipped_input(ledger.skipped),
+        assumed(ledger.assumptions),
+    ]
+
+
+def figures(totals: "Totals", groups: "Groups | None", currency: str) -> View:
+    money = Money(currency, [totals.known[name] for name in _COSTS])
     costs = {
         name: title for name, title in _COSTS.items() if name not in _RARE or totals[name] != 0
     }
     sums = [_sums("Cost", costs, totals, money), _sums("Tokens", _TOKENS, totals, count)]
     return [
         Verdict(_headline(totals, money)),
-        *([_groups(ledger, by, money)] if by else sums),
-        *_reconciliation(reconciled),
-        Notes("Why figures are unknown", by_rounds(ledger.unknown_reasons)),
-        Notes("Adjustments", by_rounds(adjustment_counts(ledger)), folded=True),
-        Notes("Notes", [note for note in ledger.notes if note != str(reconciled)]),
-        *skipped_input(ledger.skipped),
-        assumed(ledger.assumptions),
+        *([_groups(*groups, totals, money)] if groups else sums),
     ]
 
 
@@ -120,9 +125,8 @@ def _sums(
     return Table("", columns, strong=[n for n, name in enumerate(names) if name == "total_cost"])
 
 
-def _groups(ledger: "Ledger", by: str | Sequence[str], money: Money) -> Table:
-    keys, groups = ledger.grouped(by)
-    groups = [*groups, ledger.totals()]
+def _groups(keys: pd.DataFrame, groups: list["Totals"], whole: "Totals", money: Money) -> Table:
+    groups = [*groups, whole]
     names = [
         labels(str(name), [*map(key_text, keys[name]), "" if number else "Total"])
         for number, name in enumerate(keys)
@@ -177,10 +181,3 @@ def _cached_share(totals: "Totals") -> str:
     if cached is None or sent is None:
         return UNKNOWN
     return percent(cached / sent) if sent else ""
-
-
-def adjustment_counts(ledger: "Ledger") -> Counter[str]:
-    rounds: Counter[str] = Counter()
-    for cell, number in ledger.column("adjustments").value_counts().items():
-        rounds.update(dict.fromkeys(str(cell).split(SEPARATOR), int(number)))
-    return rounds
