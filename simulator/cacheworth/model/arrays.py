@@ -24,6 +24,13 @@ def members(group: Ints) -> Iterator[tuple[int, Ints]]:
         yield number, order[ends[number] - sizes[number] : ends[number]]
 
 
+def release_memory() -> None:
+    """Arrow keeps what it has freed for later, where numpy cannot use it."""
+    import pyarrow as pa
+
+    pa.default_memory_pool().release_unused()
+
+
 def sums_by(group: Ints, values: NDArray[Any], groups: int = 0) -> Floats:
     """Each group's sum, for at least `groups` groups."""
     return np.bincount(group, values, groups).astype(np.float64, copy=False)

@@ -76,6 +76,11 @@ class Policy:
         return places == set(SCOPES) and len({point.ttl for point in self.breakpoints}) == 1
 
     @property
+    def sends_upkeep(self) -> bool:
+        """Calls are made only for the cache's sake."""
+        return self.keep_alive is not None or self.warm_up == "prewarm"
+
+    @property
     def sets_system_apart(self) -> bool:
         """Tools or instructions have a mark that the conversation's does not stand in for."""
         ttls = {point.place: point.ttl for point in self.breakpoints}

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from cacheworth.model.arrays import release_memory
 from cacheworth.model.errors import InputError
 from cacheworth.model.notes import Skipped
 from cacheworth.model.trace import Trace
@@ -43,6 +44,7 @@ def _from_files(found: Findings, options: ReadOptions) -> Iterator[Trace]:
         yield _read_frame(pd.DataFrame(records, dtype=object), options, source.name, lines)
     for source, damage in found.unrecognised:
         if (table := _read_table(source, options)) is not None:
+            release_memory()
             yield without_duplicates(table)
         elif source.named and source.size:
             cause = f"line {damage.line}: {damage.reason}" if damage else _unknown(options)

@@ -15,7 +15,7 @@ from cacheworth.analysis.replay.schedule import refuse_groups, unmatched_groups
 from cacheworth.analysis.replay.simulation import Simulation
 from cacheworth.analysis.replay.subject import Subject
 from cacheworth.model.adjustments import AdjustmentLog
-from cacheworth.model.arrays import Ints, members
+from cacheworth.model.arrays import Ints, members, release_memory
 from cacheworth.model.notes import Assumption
 from cacheworth.model.policy import PolicySet
 from cacheworth.model.progress import tracked
@@ -25,6 +25,8 @@ from cacheworth.model.wording import listed
 
 PART_ROUNDS: Final = 500_000
 """A replay holds several times what its trace does, so a longer one goes in parts of this size."""
+_BULKY: Final = ("request_id", "timestamp", "conversation", "source_line")
+"""Columns that a replay leaves as they are, unless it adds rows."""
 
 
 def coupling(trace: Trace, scenario: Scenario, policies: PolicySet) -> str | None:
@@ -76,15 +78,20 @@ def simulate_in_parts(trace: Trace, scenario: Scenario, policies: PolicySet) -> 
     # The largest go first, while there are few results to hold beside them.
     parts = sorted((rows for _, rows in members(numbers)), key=len, reverse=True)
     del numbers
+    release_memory()
+    adds_rows = any(policy.sends_upkeep for _, policy in policies.groups)
+    carried = trace.frame.filter([] if adds_rows else _BULKY)
     traces, origins, absent, log = [], [], [], AdjustmentLog()
     for rows in tracked(parts, "Replaying"):
         replayed, origin, lacking = _replayed(trace.take(rows), scenario, policies, log)
-        traces.append(replayed)
+        traces.append(replace(replayed, frame=replayed.frame.drop(columns=carried.columns)))
         origins.append(rows if origin is None else rows[origin])
         absent.append(lacking)
     refuse_groups(policies, set.intersection(*absent))
     notes = merged_assumptions(note for each in traces for note in each.assumptions)
-    frame = _interleaved(traces, np.argsort(np.concatenate(origins), kind="stable"))
+    order = np.argsort(np.concatenate(origins), kind="stable")
+    del parts, origins
+    frame = _interleaved(traces, order).assign(**{name: carried[name] for name in carried.columns})
     whole = Trace(frame, skipped=trace.skipped, assumptions=tuple(notes))
     ledger = Pricer(whole, terms_of(scenario, creation_billed=scenario.creation_billed)).ledger()
     ledger.config_hash = scenario.under(policies).config_hash
@@ -112,6 +119,7 @@ def _interleaved(traces: list[Trace], order: Ints) -> pd.DataFrame:
         joined = Trace.concat(pieces).frame[name].array
         del pieces
         columns[name] = joined.take(order)
+        release_memory()
     return pd.DataFrame(columns, copy=False)
 
 

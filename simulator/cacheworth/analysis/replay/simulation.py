@@ -42,7 +42,7 @@ class Simulation:
         self.traffic = Traffic(everyone, self._rounds(), self._marks(), schedule.mode, waits)
         self.outcome = caches.serve(self.traffic, doubt)
         self.kind = np.full(len(subject), CALL)
-        if any(a.policy.keep_alive or a.policy.warm_up == "prewarm" for a in schedule.assignments):
+        if any(each.policy.sends_upkeep for each in schedule.assignments):
             calls = upkeep_calls(subject, schedule.assignments, self.traffic, self.outcome)
             self.traffic, self.kind = with_calls(self.traffic, calls)
             self.outcome = caches.serve(self.traffic, doubt)

@@ -27,6 +27,7 @@ MAX_ROWS: Final = 100_000_000
 MAX_ROW_BYTES: Final = 32 * 2**20
 _PARQUET_MAGIC: Final = b"PAR1"
 _NULL_PARTITION: Final = "__HIVE_DEFAULT_PARTITION__"
+_REPEATING: Final = ("conversation", "model", "provider", "scope", "app", "agent")
 _SEPARATORS: Final = ",;\t|"
 _TITLE_LINES: Final = 50
 _NULLABLE: Final = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
@@ -80,10 +81,15 @@ def _parquet(file: Any, source: str, options: ReadOptions) -> Table | None:
         parquet = pq.ParquetFile(file)
         if parquet.metadata.num_rows > MAX_ROWS:
             raise LimitError(f"more than the limit of {MAX_ROWS:,} rows")
-        leaves = [column.path for column in parquet.schema]
-        if not is_usage(find_roles(leaves, options.columns)):
+        roles = find_roles([column.path for column in parquet.schema], options.columns)
+        if not is_usage(roles):
             return None
-        table = of_arrow(_with_partition_keys(parquet.read(), source), source)
+        # Labels repeat, so spelling out each row's would take most of the time and room.
+        labels = [
+            roles[role] for role in _REPEATING if roles.get(role) in parquet.schema_arrow.names
+        ]
+        cells = pq.ParquetFile(file, metadata=parquet.metadata, read_dictionary=labels).read()
+        table = of_arrow(_with_partition_keys(cells, source), source)
         notes = (parquet.schema_arrow.metadata or {}).get(NOTES_KEY, b"{}")
         table.notes = msgspec.structs.asdict(msgspec.json.decode(notes, type=Notes))
     except (pa.ArrowException, msgspec.DecodeError, UnicodeError):
