@@ -111,6 +111,14 @@ def test_costs(table, cell, cost):
     assert table(f'model,input_tokens,cost\ngpt-5,5,"{cell}"\n').label("reported_cost", 0) == cost
 
 
+def test_a_bad_cost_is_located_and_a_blank_one_is_not(table):
+    rows = "model,input_tokens,cost\ngpt-5,5,0.1\ngpt-5,6,\ngpt-5,7,n/a\n"
+    assert not table(rows).assumptions
+    trace = table(rows + "gpt-5,8,#REF!\ngpt-5,9,about 2\n")
+    assert len(trace) == 5
+    assert str(trace.assumptions[0]).endswith(":5 and 1 more (cost is not an amount).")
+
+
 def test_an_open_quotation_swallows_nothing_silently(table):
     with pytest.raises(InputError, match="never closed"):
         table('input_tokens,model\n1,"gpt-5\n2,gpt-5\n')

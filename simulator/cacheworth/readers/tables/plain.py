@@ -88,7 +88,7 @@ def plain_columns(table: Table, roles: Mapping[str, str], options: ReadOptions) 
         ):
             columns["timestamp"] = dated
     if "reported_cost" in roles:
-        columns["reported_cost"] = cells.decimal_text(table, roles["reported_cost"])
+        columns["reported_cost"] = _stated_costs(table, roles["reported_cost"])
     if "web_search_requests" in roles:
         columns["web_search_requests"] = nullable(cells.counts(table, roles["web_search_requests"]))
     for role in ("request_ttl", "storage_seconds"):
@@ -120,6 +120,17 @@ def restated(roles: Mapping[str, str]) -> set[str]:
     """The headers whose content the ledger's own columns show."""
     shown = {*LEDGER_COLUMNS, *COUNT_ROLES, "time_of_day", "calls"}
     return {header for role, header in roles.items() if role in shown}
+
+
+def _stated_costs(table: Table, header: str) -> cells.Column:
+    """A bad cost leaves its row usable, since tokens are priced without it."""
+    costs = cells.decimal_text(table, header)
+    null = np.flatnonzero(costs.isna().to_numpy() & table.usable)
+    if len(bad := null[cells.filled(table.frame[header].iloc[null])]):
+        more = f" and {len(bad) - 1:,} more" * (len(bad) > 1)
+        where = f"unknown at {table.source}:{table.lines[bad[0]]}{more}"
+        table.assumptions.append(Assumption("stated cost", where, f"{header} is not an amount"))
+    return costs
 
 
 def _times_in_ids(ids: cells.Column) -> Any:
