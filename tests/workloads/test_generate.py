@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from cacheworth.model.context_cache import ContextCache
 from cacheworth.model.errors import InputError
 from cacheworth.model.prompts import PLAIN, Level
-from cacheworth.model.workload import Workload, format_rate, parse_rate
+from cacheworth.model.workload import Steady, Workload, format_rate, parse_rate
 from cacheworth.model.written import Written, read_toml
 from cacheworth.workloads import generate
 
@@ -294,3 +294,8 @@ def test_only_the_bundled_pipelines_long_prefix_passes_the_heuristic():
     passing = frame[frame.prefix_chars >= file.context_cache.cache_min_prefix_chars]
     assert set(passing.app) == {"investigation_project_v9"}
     assert set(passing.input_tokens) == {18_703 // 4 + 59_900 // 4}
+
+
+def test_a_name_gives_the_same_traffic_however_its_accents_are_stored():
+    one, other = (generate([Steady(name=name, count=5)]) for name in ("caf\u00e9", "cafe\u0301"))
+    assert one.frame.equals(other.frame)

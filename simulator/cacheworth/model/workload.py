@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from typing import Annotated, Any, Final, Literal, Self
 
 from pydantic import (
@@ -94,7 +95,8 @@ class Traffic(Written):
 
     @property
     def app(self) -> str:
-        return self.name or self.kind
+        """It keys the draws, so an accent counts the same however the file stores it."""
+        return unicodedata.normalize("NFC", self.name or self.kind)
 
     @property
     def prefix_size(self) -> int:
