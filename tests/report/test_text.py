@@ -148,3 +148,15 @@ def test_printing_loads_neither_matplotlib_nor_the_engine():
         "assert not {'matplotlib', 'numba'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True, capture_output=True)
+
+
+def test_the_headline_gives_the_known_charges_of_unpriced_rounds():
+    headline = report.describe(cw.ledger("sample:mixed-bill"))[0].text
+    assert "13 of 120 rounds cannot be priced in full and cost at least $0.02; the" in headline
+
+
+def test_the_headline_says_that_damaged_input_is_left_out(tmp_path):
+    path = written(tmp_path, [counts(0, 100_000)])
+    path.write_text(path.read_text() + '{"api": "anthr')
+    headline = report.describe(cw.ledger(path))[0].text
+    assert headline == "1 round cost $0.3000. This leaves out 1 damaged record."

@@ -56,7 +56,7 @@ def view(ledger: "Ledger", by: str | Sequence[str] | None = None) -> View:
     }
     sums = [_sums("Cost", costs, totals, money), _sums("Tokens", _TOKENS, totals, count)]
     return [
-        Verdict(_headline(totals, money)),
+        Verdict(_headline(totals, money) + _shortfall(ledger)),
         *([_groups(ledger, by, money)] if by else sums),
         *_reconciliation(reconciled),
         Notes("Why figures are unknown", by_rounds(ledger.unknown_reasons)),
@@ -89,13 +89,18 @@ def _headline(totals: "Totals", money: Money) -> str:
     return f"{text}. Caching {'saved' if saved > 0 else 'added'} {change}."
 
 
+def _shortfall(ledger: "Ledger") -> str:
+    damaged = sum(skip.damaged for skip in ledger.skipped)
+    return f" This leaves out {counted(damaged, 'damaged record')}." if damaged else ""
+
+
 def _unknown_headline(totals: "Totals", money: Money) -> str:
     unknown, known = totals.unknown_rounds["total_cost"], totals.known["total_cost"]
     text = (
         f"The total is unknown: {unknown:,} of {counted(totals.rounds, 'round')} cannot be priced"
     )
     if part := sum(totals.known[name] for name in _CHARGES) - known:
-        text += f" beyond {money(part)} of known charges"
+        text += f" in full and cost at least {money(part)}"
     if unknown < totals.rounds:
         text += f"; the other {totals.rounds - unknown:,} cost {money(known)}"
     if totals.upper_bound is None:
