@@ -1,4 +1,5 @@
 import re
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -146,3 +147,9 @@ def test_names_are_not_read_as_mathematics(tmp_path):
     assert not any(map(is_math_text, shown))
     assert set(names[:3]) <= {re.sub(r"\\\$", "$", text) for text in shown}
     assert ax.get_position().width > 0.4
+
+
+@pytest.mark.parametrize("held_up", [True, False])
+def test_a_choice_that_did_not_hold_up_is_marked(held_up):
+    ax = replace(cw.optimize("sample:rag"), held_up=held_up).plot()
+    assert any("did not hold up" in text.replace("\n", " ") for text in texts(ax)) != held_up

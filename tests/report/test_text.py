@@ -2,6 +2,7 @@ import io
 import re
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
@@ -10,6 +11,7 @@ from rich.cells import cell_len
 
 import cacheworth as cw
 from cacheworth import report
+from cacheworth.analysis.compare.estimates import Spread
 from cacheworth.report.blocks import Column, Table, labels
 from cacheworth.report.figures import Money
 from cacheworth.report.terminal import render_text
@@ -160,3 +162,13 @@ def test_the_headline_says_that_damaged_input_is_left_out(tmp_path):
     path.write_text(path.read_text() + '{"api": "anthr')
     headline = report.describe(cw.ledger(path))[0].text
     assert headline == "1 round cost $0.3000. This leaves out 1 damaged record."
+
+
+@pytest.mark.parametrize(
+    ("sample", "heading"), [("claude-code", "Code's settings"), ("rag", "What to change")]
+)
+def test_a_change_that_the_verdict_advises_against_has_no_instructions(sample, heading):
+    result = cw.optimize(f"sample:{sample}")
+    assert heading in shown(result)
+    slight = [replace(c, settable_saving=Spread(c.cost / 1000, {})) for c in result.choices]
+    assert heading not in shown(replace(result, choices=slight))

@@ -21,6 +21,7 @@ def costs(result: Optimization, ax: Axes) -> None:
             row.total_cost_low,
             row.total_cost_high,
             colour=_COLOURS.get(name, SKY),
+            remark="did not hold up" * (name == OPTIMIZED and result.held_up is False),
         )
         for name, row in result.tested.items()
     ]

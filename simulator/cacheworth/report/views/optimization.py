@@ -3,6 +3,7 @@
 import json
 from typing import TYPE_CHECKING
 
+from cacheworth.analysis.compare.advice import WORTH_CHANGING
 from cacheworth.analysis.optimize.result import BOUND, NO_CACHING, OPTIMIZED, TODAY
 from cacheworth.report.blocks import Column, Notes, Paragraph, Table, Verdict, View, facts, labels
 from cacheworth.report.figures import Money, counted
@@ -56,10 +57,12 @@ def _instructions(choice: "Choice", money: Money) -> View:
     changes = [*(f"{path} = {json.dumps(v)}" for path, v in choice.fields.items()), *choice.steps]
     if choice.policy == choice.today:
         changes = []
+    # Where the verdict is to keep things as they are, there is nothing for the user to set.
+    keep = choice.settable_saving.value <= WORTH_CHANGING * choice.cost
     if client is None:
-        return [Notes(f"What to change for {choice.policy} ({who})", changes)]
+        return [] if keep else [Notes(f"What to change for {choice.policy} ({who})", changes)]
     settings = [f"{json.dumps(key)}: {json.dumps(v)}" for key, v in choice.settings.items()]
-    if choice.settable_policy == choice.today:
+    if keep or choice.settable_policy == choice.today:
         settings = []
     if choice.maker_saving.value <= 0:
         changes = []
