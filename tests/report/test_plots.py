@@ -153,3 +153,18 @@ def test_names_are_not_read_as_mathematics(tmp_path):
 def test_a_choice_that_did_not_hold_up_is_marked(held_up):
     ax = replace(cw.optimize("sample:rag"), held_up=held_up).plot()
     assert any("did not hold up" in text.replace("\n", " ") for text in texts(ax)) != held_up
+
+
+def test_a_sweep_of_compaction_says_which_line_is_compacted():
+    result = cw.sweep("sample:claude-code", "compact_at", "37k,44k")
+    ax = result.plot()
+    assert list(drawn(ax)) == ["today", "as-recorded, compacted"]
+    assert "as-recorded, compacted" in report.as_text(result, width=80)
+    assert ax.get_xlabel() == "compact_at (tokens)"
+    assert ax.get_ylim()[1] > 1.04 * max(drawn(ax)["today"].get_ydata())
+
+
+def test_a_legends_total_rounds_like_the_table():
+    result = cw.compare("sample:gemini-docs")  # No caching costs $9.255.
+    assert "$9.26" in str(result)
+    assert r"none: \$9.26" in drawn(result.plot("cumulative"))

@@ -1,6 +1,7 @@
 """A ledger over time, and by any column."""
 
 from collections.abc import Sequence
+from decimal import Decimal
 from typing import TYPE_CHECKING, Any, Final
 
 import numpy as np
@@ -104,7 +105,8 @@ def running_costs(ax: Axes, axis: TimeAxis, lines: dict[str, Floats], currency: 
     sums = {name: axis.running(values) for name, values in lines.items()}
     money = Money(currency, [line[-1] for line in sums.values()])
     for number, (name, line) in enumerate(sums.items()):
-        label = literal(f"{name}: {money(line[-1])}", 64, 1)
+        total = Decimal(f"{line[-1]:.12g}")  # Half a cent must round as it does in the tables.
+        label = literal(f"{name}: {money(total)}", 64, 1)
         ax.plot(axis.edges, line, drawstyle="steps-pre", label=label, **line_style(number))
 
 

@@ -23,7 +23,7 @@ from cacheworth.report.plots.canvas import (
     literal,
     plain_numbers,
 )
-from cacheworth.report.views.sweep import leaders, values_of
+from cacheworth.report.views.sweep import leaders, policy_label, values_of
 
 _MOST_TICKS: Final = 7
 _MOST_NAMED_CROSSINGS: Final = 4
@@ -52,7 +52,8 @@ def _curves(result: Sweep, ax: Axes, relative: bool) -> None:
         ]
         cost, low, high, multiple = np.array(figures, np.float64).T
         scale = multiple / np.where(cost > 0, cost, np.nan) if relative else 1
-        label = literal(policy, 40, 1) + " (partly unknown)" * bool(np.isnan(cost).any())
+        label = literal(policy_label(result, policy), 40, 1)
+        label += " (partly unknown)" * bool(np.isnan(cost).any())
         style = line_style(number)
         ax.plot(values, cost * scale, marker=".", label=label, **style)
         ax.fill_between(values, low * scale, high * scale, color=style["color"], alpha=0.15, lw=0)
@@ -60,6 +61,8 @@ def _curves(result: Sweep, ax: Axes, relative: bool) -> None:
         named = f"Break-even: {parameter.shown(crossing.value)}"
         label = literal(named, 40, 1) if number < _MOST_NAMED_CROSSINGS else ""
         ax.axvline(crossing.value, color=BLACK, linewidth=0.8, linestyle=(0, (4, 3)), label=label)
+    ax.update_datalim([(values[0], 0)])  # The top's margin is a share of the height from 0.
+    ax.autoscale_view()
     ax.set_ylim(bottom=0)
     ax.set_xscale("log" if _is_logarithmic(values) else "linear")
     _ticks(ax.xaxis, parameter, values)
@@ -142,6 +145,8 @@ def _ticks(axis: Axis, parameter: Parameter, values: list[float]) -> None:
 
 
 def _axis_name(parameter: Parameter) -> str:
+    if parameter.key.endswith("tokens") and "tokens" not in parameter.name:
+        return f"{parameter.name} (tokens)"
     return parameter.name + " (per hour)" * (parameter.unit == Unit.PER_HOUR)
 
 

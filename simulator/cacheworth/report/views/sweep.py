@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Final
 
+from cacheworth.analysis.sweep.bench import TODAY
 from cacheworth.report.blocks import Column, Notes, Table, Verdict, View, labels
 from cacheworth.report.figures import UNKNOWN, Money
 from cacheworth.report.views.remarks import assumed, capped, skipped_input
@@ -26,6 +27,12 @@ def values_of(result: "Sweep", parameter: int) -> list[float]:
     return sorted({sample.values[parameter] for sample in result.samples})
 
 
+def policy_label(result: "Sweep", policy: str) -> str:
+    """Without its remark, `as-recorded` would read as another name for `today`."""
+    compacts = any(parameter.key.startswith("compaction.") for parameter in result.parameters)
+    return policy + ", compacted" * (compacts and policy != TODAY)
+
+
 def leaders(result: "Sweep") -> dict[tuple[float, ...], str]:
     """The cheapest policy at each point where a cost is known."""
     return {s.values: s.policy for s in result.samples if s.cheapest and s.total_cost is not None}
@@ -35,10 +42,11 @@ def _curves(result: "Sweep") -> Table:
     (parameter,), values, cheapest = result.parameters, values_of(result, 0), leaders(result)
     cost = {(sample.values[0], sample.policy): sample.total_cost for sample in result.samples}
     money = Money(result.currency, cost.values())
+    names = {policy: policy_label(result, policy) for policy in result.policies}
     columns = [
         Column(parameter.name, list(map(parameter.shown, values))),
-        labels("Cheapest", [cheapest.get((value,), UNKNOWN) for value in values]),
-        *(Column(name, [money(cost[value, name]) for value in values]) for name in result.policies),
+        labels("Cheapest", [names.get(cheapest.get((v,), ""), UNKNOWN) for v in values]),
+        *(Column(name, [money(cost[v, policy]) for v in values]) for policy, name in names.items()),
     ]
     return Table("Cost under each policy", columns)
 
