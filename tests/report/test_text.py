@@ -2,6 +2,7 @@ import io
 import re
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
@@ -10,6 +11,7 @@ from rich.cells import cell_len
 
 import cacheworth as cw
 from cacheworth import report
+from cacheworth.analysis.compare.estimates import Spread
 from cacheworth.report.blocks import Column, Table, labels
 from cacheworth.report.figures import Money
 from cacheworth.report.terminal import render_text
@@ -148,3 +150,25 @@ def test_printing_loads_neither_matplotlib_nor_the_engine():
         "assert not {'matplotlib', 'numba'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True, capture_output=True)
+
+
+def test_the_headline_gives_the_known_charges_of_unpriced_rounds():
+    headline = report.describe(cw.ledger("sample:mixed-bill"))[0].text
+    assert "13 of 120 rounds cannot be priced in full and cost at least $0.02; the" in headline
+
+
+def test_the_headline_says_that_damaged_input_is_left_out(tmp_path):
+    path = written(tmp_path, [counts(0, 100_000)])
+    path.write_text(path.read_text() + '{"api": "anthr')
+    headline = report.describe(cw.ledger(path))[0].text
+    assert headline == "1 round cost $0.3000. This leaves out 1 damaged record."
+
+
+@pytest.mark.parametrize(
+    ("sample", "heading"), [("claude-code", "Code's settings"), ("rag", "What to change")]
+)
+def test_a_change_that_the_verdict_advises_against_has_no_instructions(sample, heading):
+    result = cw.optimize(f"sample:{sample}")
+    assert heading in shown(result)
+    slight = [replace(c, settable_saving=Spread(c.cost / 1000, {})) for c in result.choices]
+    assert heading not in shown(replace(result, choices=slight))

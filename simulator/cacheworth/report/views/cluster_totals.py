@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 def view(result: "ClusterTotals") -> View:
     return [
-        *figures(result.totals, result.groups, result.currency),
+        *figures(result.totals, result.groups, result.currency, result.skipped),
         Notes("Why figures are unknown", by_rounds(result.unknown_reasons)),
         Notes("Adjustments", by_rounds(result.adjustments), folded=True),
         *skipped_input(result.skipped),

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Final
 
 import pandas as pd
 
+from cacheworth.model.notes import Skipped
 from cacheworth.model.wording import percent
 from cacheworth.report.blocks import Column, Notes, Paragraph, Table, Verdict, View, labels, plain
 from cacheworth.report.figures import UNKNOWN, Money, count, counted
@@ -50,7 +51,9 @@ _RARE: Final = (
 def view(ledger: "Ledger", by: str | Sequence[str] | None = None) -> View:
     reconciled = ledger.reconcile(MOST_LISTED)
     return [
-        *figures(ledger.totals(), ledger.grouped(by) if by else None, ledger.currency),
+        *figures(
+            ledger.totals(), ledger.grouped(by) if by else None, ledger.currency, ledger.skipped
+        ),
         *_reconciliation(reconciled),
         Notes("Why figures are unknown", by_rounds(ledger.unknown_reasons)),
         Notes("Adjustments", by_rounds(ledger.adjustment_counts), folded=True),
@@ -60,14 +63,16 @@ def view(ledger: "Ledger", by: str | Sequence[str] | None = None) -> View:
     ]
 
 
-def figures(totals: "Totals", groups: "Groups | None", currency: str) -> View:
+def figures(
+    totals: "Totals", groups: "Groups | None", currency: str, skipped: Sequence[Skipped]
+) -> View:
     money = Money(currency, [totals.known[name] for name in _COSTS])
     costs = {
         name: title for name, title in _COSTS.items() if name not in _RARE or totals[name] != 0
     }
     sums = [_sums("Cost", costs, totals, money), _sums("Tokens", _TOKENS, totals, count)]
     return [
-        Verdict(_headline(totals, money)),
+        Verdict(_headline(totals, money) + _shortfall(skipped)),
         *([_groups(*groups, totals, money)] if groups else sums),
     ]
 
@@ -94,13 +99,18 @@ def _headline(totals: "Totals", money: Money) -> str:
     return f"{text}. Caching {'saved' if saved > 0 else 'added'} {change}."
 
 
+def _shortfall(skipped: Sequence[Skipped]) -> str:
+    damaged = sum(skip.damaged for skip in skipped)
+    return f" This leaves out {counted(damaged, 'damaged record')}." if damaged else ""
+
+
 def _unknown_headline(totals: "Totals", money: Money) -> str:
     unknown, known = totals.unknown_rounds["total_cost"], totals.known["total_cost"]
     text = (
         f"The total is unknown: {unknown:,} of {counted(totals.rounds, 'round')} cannot be priced"
     )
     if part := sum(totals.known[name] for name in _CHARGES) - known:
-        text += f" beyond {money(part)} of known charges"
+        text += f" in full and cost at least {money(part)}"
     if unknown < totals.rounds:
         text += f"; the other {totals.rounds - unknown:,} cost {money(known)}"
     if totals.upper_bound is None:
