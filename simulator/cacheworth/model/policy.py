@@ -125,13 +125,19 @@ class PolicySet:
         if isinstance(text, Policy):
             return cls(((None, text),))
         try:
-            parts = [part.rpartition("=") for part in str(text).split(";")]
-            return cls(tuple((name.strip() or None, Policy.parse(p)) for name, _, p in parts))
+            parts = [part.rpartition("=") for part in re.split(r"(?<!\\);", str(text))]
+            named = [(name.strip().replace(r"\;", ";"), policy) for name, _, policy in parts]
+            return cls(tuple((name or None, Policy.parse(policy)) for name, policy in named))
         except InputError as error:
             raise InputError(f"bad policy {text!r}: {error}") from None
 
     def __str__(self) -> str:
-        return ";".join(f"{name}={policy}" if name else str(policy) for name, policy in self.groups)
+        return ";".join(for_group(name, policy) for name, policy in self.groups)
+
+
+def for_group(name: str | None, policy: "Policy | str") -> str:
+    """One clause of a policy set."""
+    return name.replace(";", r"\;") + f"={policy}" if name else str(policy)
 
 
 def _breakpoints(clause: str) -> list[Breakpoint]:

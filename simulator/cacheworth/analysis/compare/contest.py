@@ -10,7 +10,7 @@ from cacheworth.analysis.compare.groups import Group, group_of_rows, groups_of
 from cacheworth.analysis.replay import Caches, Simulation, Subject
 from cacheworth.model.arrays import UNKNOWN, Bools
 from cacheworth.model.notes import Assumption
-from cacheworth.model.policy import PolicySet
+from cacheworth.model.policy import PolicySet, for_group
 from cacheworth.model.progress import tracked
 from cacheworth.model.trace import Trace
 
@@ -73,7 +73,7 @@ class Contest:
                 each for each in advice if each.today in each.group.ttls() and each not in changes
             ]
             mixed = self.estimate(
-                ";".join(f"{a.group.selector}={a.policy}" for a in changes + kept)
+                ";".join(for_group(a.group.selector, a.policy) for a in changes + kept)
             )
             if all(mixed.cost().value < other.cost().value * (1 - 1e-6) for other in estimates):
                 estimates.append(mixed)

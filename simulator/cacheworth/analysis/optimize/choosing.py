@@ -10,6 +10,7 @@ from cacheworth.analysis.compare.groups import Group, group_of_rows
 from cacheworth.analysis.optimize.search import Search, Trials
 from cacheworth.analysis.replay import Subject
 from cacheworth.model.arrays import Bools
+from cacheworth.model.policy import for_group
 from cacheworth.model.progress import tracked
 
 RUNNERS_UP: Final = 4
@@ -62,7 +63,9 @@ def joined(groups: list[Group], policies: list[str]) -> str:
     if len(set(policies)) == 1:
         return policies[0]
     pairs = zip(groups, policies, strict=True)
-    return ";".join(f"{group.selector}={text}" for group, text in pairs if text != "as-recorded")
+    return ";".join(
+        for_group(group.selector, text) for group, text in pairs if text != "as-recorded"
+    )
 
 
 def _part(subject: Subject, rounds: Bools) -> Subject:
