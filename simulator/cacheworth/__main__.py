@@ -1,3 +1,3 @@
-from cacheworth.cli import main
+from cacheworth.cli import run
 
-main()
+run()

@@ -7,7 +7,7 @@ import pandas as pd
 
 import cacheworth as cw
 from cacheworth.engine.compiled import INTERPRETED_ROWS, Kernel
-from cacheworth.readers import FORMATS
+from cacheworth.readers.formats import FORMATS
 from tests.benchmarks.call import timed
 
 # Small inputs take the compiled path too, so that two sizes time the same code.

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from cacheworth.adapters import adapter_for
 from cacheworth.model.errors import InputError
 from cacheworth.model.usage import Usage
-from cacheworth.readers import parallel, read, scan, tasks, text
+from cacheworth.readers import parallel, read, scan, tasks, text, workers
 from tests.benchmarks.inputs import claude_code_logs, mooncake_trace, native_usage
 from tests.readers import logs
 from tests.readers.logs import CALLS, native, rows, values, write
@@ -130,8 +130,8 @@ def test_limits(tmp_path, monkeypatch):
 def small_tasks(monkeypatch):
     def shrink():
         monkeypatch.setattr(tasks, "TASK_BYTES", 20_000)
-        monkeypatch.setattr(parallel, "BYTES_PER_PROCESS", 20_000)
-        monkeypatch.setattr(parallel, "_cores", lambda: 2)
+        monkeypatch.setattr(workers, "BYTES_PER_PROCESS", 20_000)
+        monkeypatch.setattr(workers, "_cores", lambda: 2)
 
     return shrink
 

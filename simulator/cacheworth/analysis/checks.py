@@ -239,7 +239,7 @@ class Checker:
         misses = misses[misses["cost"] >= _WORTH_LISTING * max([0, *misses["cost"].nlargest(1)])]
         dearest = misses.nlargest(ROUNDS_SHOWN, "cost").sort_index()
         fixes = (
-            f"fix: {fix.action} (saves {amount(fix.saving, currency)})"
+            f"fix: {fix.action} (saves up to {amount(fix.saving, currency)})"
             for fix in self._explanation.fixes
             if fix.cause in causes and (fix.saving or 0) > 0
         )

@@ -1,5 +1,5 @@
 """Parses arguments, calls the library and prints."""
 
-from cacheworth.cli.app import main
+from cacheworth.cli.app import main, run
 
-__all__ = ["main"]
+__all__ = ["main", "run"]

@@ -1,6 +1,8 @@
 """The `cacheworth` command. Nothing heavy is imported until a subcommand runs."""
 
+import gc
 import logging
+import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -18,6 +20,17 @@ COMMANDS: Final = (
 """Each is a module of this package with a function of the same name."""
 
 BAD_INPUT: Final = 2
+_OBJECTS_BETWEEN_COLLECTIONS: Final = 50_000
+
+
+def run() -> None:
+    """`main` in a process of its own, which it can set up for short work."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its threads would only spin.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    try:
+        main()
+    finally:
+        gc.freeze()  # Spares the search for cycles at exit.
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -44,7 +44,7 @@ def ledger(
         own = {"by": by_keys(by), "absent_as_zero": absent_as_zero}
         run_on_cluster(scheduler, "ledger", shared, paths, **own)
         return
-    trace = shared.read(paths)
+    trace = shared.read(paths, replays=False)
     from cacheworth.analysis import ledgers
 
     priced = ledgers.ledger(trace, absent_as_zero=absent_as_zero, **shared.settings)

@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import wraps
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Final
 
@@ -103,14 +104,16 @@ class Shared:
         """Keyword arguments for an analysis: a scenario and the keys that override it."""
         return self._of({**MODEL, **PRICING, **ASSUMING})
 
-    def read(self, paths: list[str] | None) -> "Trace | None":
+    def read(self, paths: list[str] | None, *, replays: bool = True) -> "Trace | None":
         """The trace, or None if it is to come from the scenario."""
         if not paths:
             return None
         from cacheworth.readers import read
+        from cacheworth.readers.workers import meanwhile
 
         self.refuse_overwriting(paths)
-        return read(paths, **self.reading)
+        with meanwhile(_load_engine if replays else _load_accounting):
+            return read(paths, **self.reading)
 
     @property
     def reading(self) -> dict[str, Any]:
@@ -152,6 +155,18 @@ def with_options(*groups: Group) -> Callable[[Callable[..., None]], Callable[...
         return run
 
     return decorate
+
+
+def _load_accounting() -> None:
+    import_module("cacheworth.analysis.ledgers")
+
+
+def _load_engine() -> None:
+    from cacheworth.engine.compiled import load_compiler
+
+    _load_accounting()
+    import_module("cacheworth.analysis.replay")
+    load_compiler()
 
 
 def _pair(text: str) -> tuple[str, str]:

@@ -7,6 +7,8 @@ from typing import Any, ClassVar, Generic, ParamSpec, TypeVar, cast
 
 import numpy as np
 
+from cacheworth.model.arrays import Floats
+
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
 
@@ -56,6 +58,16 @@ def kernel(function: Callable[_P, _R]) -> Kernel[_P, _R]:
     return Kernel(function)
 
 
+def load_compiler() -> None:
+    """Do now the half second of setting up that the first compiled call would."""
+    _size.compiled(np.zeros(0))
+
+
+@kernel
+def _size(values: Floats) -> int:
+    return len(values)
+
+
 @cache
 def _announce_compiling() -> None:
     from numba.core import event
@@ -67,7 +79,7 @@ def _announce_compiling() -> None:
             if not self.said:
                 self.said = True
                 logging.getLogger("cacheworth").warning(
-                    "Compiling the replay engine; this takes a few seconds, once."
+                    "Compiling part of the replay engine; this takes a few seconds and is kept."
                 )
 
         def on_end(self, _: object) -> None: ...

@@ -1,37 +1,26 @@
-"""Reading big inputs on several cores.
-
-Workers are plain child processes that run `serve`. Unlike forked ones they are safe beside a
-notebook's threads, and unlike those of `multiprocessing` they never run the caller's script again.
-"""
+"""Shares out the reading of files among this process and its workers."""
 
 import gc
-import os
 import pickle
-import subprocess
 import sys
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from subprocess import DEVNULL, PIPE
 from threading import Thread
 
 from cacheworth.model.errors import InputError
 from cacheworth.readers.log import Findings
 from cacheworth.readers.options import ReadOptions
 from cacheworth.readers.scan import Piece, scan
-
-BYTES_PER_PROCESS = 24 * 2**20
-"""Less than this is read before another process would have started."""
-MAX_PROCESSES = 8
+from cacheworth.readers.sources import Source
+from cacheworth.readers.tasks import plan_tasks
+from cacheworth.readers.workers import Worker, errand
 
 Task = list[Piece]
-Worker = subprocess.Popen[bytes]
 
 
-def scan_all(
-    tasks: list[Task], work: int, options: ReadOptions, receive: Callable[[Findings], None]
-) -> list[Findings]:
-    """The findings of each task. `receive` sees each early, in the calling thread."""
+def scan_all(sources: list[Source], options: ReadOptions, workers: list[Worker]) -> Findings:
+    tasks = plan_tasks(sources, options)
     queue = deque(enumerate(tasks))
     answered: deque[tuple[int, Findings]] = deque()
     results: dict[int, Findings] = {}
@@ -39,7 +28,7 @@ def scan_all(
     def collect() -> None:
         while answered:
             number, results[number] = answered.popleft()
-            receive(results[number])
+            _compact(results[number])
 
     def work_here() -> None:
         for number, task in _taken(queue):
@@ -53,17 +42,20 @@ def scan_all(
             for number, task in _taken(queue):
                 answered.append((number, _ask(process, task, options)))
 
-    with _workers(min(work // BYTES_PER_PROCESS, len(tasks), _cores()) - 1) as workers, _no_gc():
+    with _no_gc():
+        workers = workers[: max(len(tasks) - 1, 0)]
         threads = [Thread(target=work_there, args=(worker,), daemon=True) for worker in workers]
         for thread in threads:
             thread.start()
+        if workers and (prepare := errand.get()):
+            prepare()
         work_here()
         for thread in threads if len(results) < len(tasks) else ():
             thread.join()
         collect()
         queue.extend(entry for entry in enumerate(tasks) if entry[0] not in results)
         work_here()
-    return [results[number] for number in range(len(tasks))]
+    return _merged(tasks, [results[number] for number in range(len(tasks))])
 
 
 def _taken(queue: deque[tuple[int, Task]]) -> Iterator[tuple[int, Task]]:
@@ -78,8 +70,8 @@ def _taken(queue: deque[tuple[int, Task]]) -> Iterator[tuple[int, Task]]:
 
 def serve() -> None:
     """Answer each task on standard input with its findings, until one fails."""
-    gc.disable()
     answer: Findings | None = None
+    gc.freeze()
     with suppress(EOFError, InputError):
         while True:
             pickle.dump(answer, sys.stdout.buffer, pickle.HIGHEST_PROTOCOL)
@@ -102,28 +94,6 @@ def _answer(process: Worker) -> Findings:
 
 
 @contextmanager
-def _workers(count: int) -> Iterator[list[Worker]]:
-    command = [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"]
-    search_path = os.pathsep.join(filter(None, sys.path))
-    environment = os.environ | {"PYTHONPATH": search_path, "OPENBLAS_NUM_THREADS": "1"}
-    workers = []
-    try:
-        with suppress(OSError):
-            for _ in range(count):
-                workers.append(
-                    subprocess.Popen(
-                        command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, env=environment
-                    )
-                )
-        yield workers
-    finally:
-        for worker in workers:
-            worker.kill()
-            with suppress(OSError), worker:
-                pass
-
-
-@contextmanager
 def _no_gc() -> Iterator[None]:
     """Decoded JSON has no cycles, and looking for them would take a third of the time."""
     was_enabled = gc.isenabled()
@@ -135,6 +105,24 @@ def _no_gc() -> Iterator[None]:
             gc.enable()
 
 
-def _cores() -> int:
-    affinity = getattr(os, "sched_getaffinity", None)
-    return min(len(affinity(0)) if affinity else os.cpu_count() or 1, MAX_PROCESSES)
+def _compact(findings: Findings) -> None:
+    from cacheworth.readers.assemble import compact
+
+    for batch in findings.batches:
+        compact(batch)
+
+
+def _merged(tasks: list[Task], results: list[Findings]) -> Findings:
+    """One set of findings. Each part of a divided file numbered its lines from 1."""
+    whole, lines_before = Findings(), 0
+    for task, part in zip(tasks, results, strict=True):
+        lines_before = lines_before if task[0].start else 0
+        for batch in part.batches:
+            batch.columns["source_line"] += lines_before
+        whole.batches += part.batches
+        whole.skipped += [s._replace(line=s.line and s.line + lines_before) for s in part.skipped]
+        whole.assumptions |= part.assumptions
+        whole.tables += part.tables
+        whole.unrecognised += part.unrecognised
+        lines_before += part.last_line
+    return whole

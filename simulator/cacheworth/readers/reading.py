@@ -1,6 +1,6 @@
 """`read`: whatever the user has, as one trace.
 
-pandas is imported only once files are being read, so that workers are busy while it loads.
+Readers and pandas are imported only once workers have started, so that no core waits for them.
 """
 
 import os
@@ -8,24 +8,19 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Final, TypeAlias
 
 from cacheworth.model.errors import InputError
-from cacheworth.readers.formats import READERS, TABLE_FORMAT
-from cacheworth.readers.log import Findings
 from cacheworth.readers.options import ReadOptions
-from cacheworth.readers.parallel import Task, scan_all
 from cacheworth.readers.sources import Source, find_sources
-from cacheworth.readers.tasks import plan_tasks
+from cacheworth.readers.workers import started
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from cacheworth.model.trace import Trace
+    from cacheworth.readers.log import Findings
 
 Input: TypeAlias = "str | os.PathLike[str] | pd.DataFrame | Trace"
 
-FORMATS: Final = tuple(READERS)
-"""The names that `format` takes."""
-
-_ALIASES: Final = dict.fromkeys(("csv", "tsv", "parquet", "ledger"), TABLE_FORMAT)
+_TABLE_ALIASES: Final = ("csv", "tsv", "parquet", "ledger")
 
 
 def read(
@@ -74,36 +69,17 @@ def read(
 
 
 def checked_format(format: str | None) -> str | None:
-    name = (format or "").strip().lower().replace("_", "-")
-    name = _ALIASES.get(name, name)
-    if name and name not in FORMATS:
+    if not (name := (format or "").strip().lower().replace("_", "-")):
+        return None
+    from cacheworth.readers.formats import FORMATS, TABLE_FORMAT
+
+    if name not in (*FORMATS, *_TABLE_ALIASES):
         raise InputError(f"unknown format {format!r}; choose from {', '.join(FORMATS)}")
-    return name or None
+    return name if name in FORMATS else TABLE_FORMAT
 
 
-def scan_sources(sources: list[Source], options: ReadOptions) -> Findings:
-    tasks, work = plan_tasks(sources, options)
-    return _merged(tasks, scan_all(tasks, work, options, _compact))
+def scan_sources(sources: list[Source], options: ReadOptions) -> "Findings":
+    with started(sum(source.work for source in sources)) as workers:
+        from cacheworth.readers.parallel import scan_all
 
-
-def _compact(findings: Findings) -> None:
-    from cacheworth.readers.assemble import compact
-
-    for batch in findings.batches:
-        compact(batch)
-
-
-def _merged(tasks: list[Task], results: list[Findings]) -> Findings:
-    """One set of findings. Each part of a divided file numbered its lines from 1."""
-    whole, lines_before = Findings(), 0
-    for task, part in zip(tasks, results, strict=True):
-        lines_before = lines_before if task[0].start else 0
-        for batch in part.batches:
-            batch.columns["source_line"] += lines_before
-        whole.batches += part.batches
-        whole.skipped += [s._replace(line=s.line and s.line + lines_before) for s in part.skipped]
-        whole.assumptions |= part.assumptions
-        whole.tables += part.tables
-        whole.unrecognised += part.unrecognised
-        lines_before += part.last_line
-    return whole
+        return scan_all(sources, options, workers)

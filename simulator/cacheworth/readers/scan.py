@@ -107,18 +107,15 @@ class FileScan:
                 record = decode_record(data)
             except (ValueError, RecursionError):
                 record = None
-            if record is not None and reader.owns(record):
-                self._give(reader, record)
-            else:
+            if record is None or not reader.owns(record):
                 self._examine(data)
                 reader = self.current
                 decode_record = decoder_for(reader.record_type).decode
-
-    def _give(self, reader: Reader[Any], record: Any) -> None:
-        try:
-            reader.take(record)
-        except FAULTS as error:
-            self._fault(describe(error))
+                continue
+            try:
+                reader.take(record)
+            except FAULTS as error:
+                self._fault(describe(error))
 
     def _examine(self, data: bytes) -> None:
         if len(data) > MAX_LINE_BYTES and not self.is_document:
@@ -152,7 +149,8 @@ class FileScan:
             self._fault(str(error))
             return
         if reader_type is not None or reader.owns(record):
-            self._give(reader, record)
+            with self.log.skipping_faults():
+                reader.take(record)
         elif not reader.has_other_records:
             self._fault(_UNKNOWN_RECORD)
 

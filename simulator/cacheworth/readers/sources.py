@@ -12,6 +12,9 @@ from cacheworth.model.errors import InputError
 from cacheworth.model.notes import Skipped
 
 SAMPLE_PREFIX = "sample:"
+_OPENING_BYTES = 16 * 2**10
+"""Opening a file takes as long as reading this much."""
+_EXPANSION = {"gz": 6, "parquet": 0, "csv": 0}
 _PASSED_OVER_FOLDERS = frozenset({".git", ".venv", "node_modules", "__pycache__"})
 
 
@@ -22,6 +25,12 @@ class Source(NamedTuple):
     size: int
     named: bool
     """Asked for by name, and not just found in a folder or by a pattern."""
+
+    @property
+    def work(self) -> int:
+        """About how many bytes of JSON are as long to scan. Tables have a reader of their own."""
+        ending = self.path.rpartition(".")[2].lower()
+        return _OPENING_BYTES + self.size * _EXPANSION.get(ending, 1)
 
 
 def find_sources(paths: Iterable[str]) -> tuple[list[Source], list[Skipped]]:

@@ -12,21 +12,14 @@ from cacheworth.readers.scan import FileScan, Piece
 from cacheworth.readers.sources import Source
 
 TASK_BYTES = 8 * 2**20
-_OPENING_BYTES = 16 * 2**10
-"""Opening a file takes as long as reading this much."""
-_GZIP_EXPANSION = 6
 _PROBE_BYTES = 2**20
 
 
-def plan_tasks(sources: list[Source], options: ReadOptions) -> tuple[list[list[Piece]], int]:
-    """Tasks in the files' order, and their work in bytes. A part of a file is a task alone."""
+def plan_tasks(sources: list[Source], options: ReadOptions) -> list[list[Piece]]:
+    """Tasks in the files' order. A part of a file is a task alone."""
     tasks: list[list[Piece]] = []
-    total, room = 0, 0
+    room = 0
     for source in sources:
-        work = _OPENING_BYTES + source.size * (
-            _GZIP_EXPANSION if source.path.endswith(".gz") else 1
-        )
-        total += work
         if source.size > 2 * TASK_BYTES and (parts := _parts(source, options)):
             tasks.extend([part] for part in parts)
             room = 0
@@ -35,8 +28,8 @@ def plan_tasks(sources: list[Source], options: ReadOptions) -> tuple[list[list[P
             tasks.append([])
             room = TASK_BYTES
         tasks[-1].append(Piece(source))
-        room -= work
-    return tasks, total
+        room -= source.work
+    return tasks
 
 
 def _parts(source: Source, options: ReadOptions) -> list[Piece]:

@@ -49,7 +49,7 @@ def explain(
         pricer, origin = Pricer(billed, subject.terms), None
         billed = pricer.trace
     else:
-        pricer, billed, origin, notes = run.pricer, run.rows.trace, run.rows.origin, []
+        pricer, billed, origin, notes = run.pricer, run.rows.labelled(), run.rows.origin, []
     bill = Bill.of(subject, pricer, billed, origin)
     changes, edits = Changes.none(len(subject)), None
     if len(subject.counted.rounds):

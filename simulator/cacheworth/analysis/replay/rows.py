@@ -1,5 +1,6 @@
 """Writes a replay's outcome back as a trace, in each provider's own counters."""
 
+from dataclasses import replace
 from typing import Any, Final
 
 import numpy as np
@@ -20,6 +21,7 @@ from cacheworth.model.usage import UsageColumns
 
 STATUSES: Final = ("disabled", "below_minimum", "created", "reused", "missed")
 _DISABLED, _BELOW_MINIMUM, _CREATED, _REUSED, _MISSED = range(len(STATUSES))
+_IDS: Final = ("request_id", "previous_id")
 _NOT_COPIED: Final = ("request_id", "passes", "web_search_requests", "prompt_tokens", "finished_at")
 
 
@@ -130,6 +132,8 @@ class SimulatedRows:
         upkeep = np.flatnonzero(self._kind != CALL)
         if not len(upkeep) and not self._attempts:
             return own
+        if not labelled:  # Ids take longest to copy, and no price depends on them.
+            own = replace(own, frame=own.frame.drop(columns=list(_IDS), errors="ignore"))
         rows, unchanged = self._subject.rows, np.ones(len(own), np.bool_)
         parts, origins = [], []
         for attempts in self._attempts:

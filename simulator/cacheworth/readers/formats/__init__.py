@@ -44,4 +44,6 @@ _IN_ORDER: Final[tuple[type[Reader[Any]], ...]] = (
 )
 
 READERS: Final[Mapping[str, type[Reader[Any]]]] = {reader.name: reader for reader in _IN_ORDER}
+FORMATS: Final = tuple(READERS)
+"""The names that `format` takes."""
 TABLE_FORMAT: Final = TableRows.name

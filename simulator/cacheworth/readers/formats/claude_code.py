@@ -14,7 +14,6 @@ from cacheworth.readers.rounds import NO_JSON, Round
 from cacheworth.readers.text import decode
 
 _BOOKKEEPING = frozenset({"summary", "file-history-snapshot"})
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _HOSTS = {"msg_bdrk_": "bedrock", "msg_vrtx_": "vertex"}
 
 
@@ -107,23 +106,15 @@ class ClaudeCode(Reader[Line]):
             return record.uuid is not None
         return record.session_id is not None or record.type in _BOOKKEEPING
 
-    def take(self, record: Line) -> None:
-        self._follow(record, False)
-        if record.data is not None and isinstance(quoted := record.data.message, Line):
-            # A subagent's own line, which may be the only copy there is.
-            quoted.is_sidechain, quoted.agent_id = True, record.data.agent_id
-            quoted.session_id, quoted.parent_uuid = record.session_id, UNSET
-            quoted.cwd, quoted.version = record.cwd, record.version
-            self._follow(quoted, True)
-
     def finish(self) -> None:
         for call, _ in self._calls.values():
             self.log.add(call)
 
-    def _follow(self, line: Line, second_hand: bool) -> None:
-        strand = (line.session_id, line.agent_id or bool(line.is_sidechain))
+    def take(self, line: Line, second_hand: bool = False) -> None:
+        subagent = line.is_sidechain is True
+        strand = (line.session_id, line.agent_id or subagent)
         gap = self._gap_of_line.get(line.parent_uuid or line.logical_parent_uuid)
-        if gap is None or gap.subagent != bool(line.is_sidechain):
+        if gap is None or gap.subagent is not subagent:
             starts_anew = line.parent_uuid is None and line.type == "user"
             gap = (None if starts_anew else self._latest.get(strand)) or self._first_gap(line)
         message = line.message
@@ -142,6 +133,13 @@ class ClaudeCode(Reader[Line]):
         if line.uuid is not None:
             self._gap_of_line[line.uuid] = gap
         self._latest[strand] = gap
+        if line.data is not None and not second_hand and isinstance(line.data.message, Line):
+            # A subagent's own line, which may be the only copy there is.
+            quoted = line.data.message
+            quoted.is_sidechain, quoted.agent_id = True, line.data.agent_id
+            quoted.session_id, quoted.parent_uuid = line.session_id, UNSET
+            quoted.cwd, quoted.version = line.cwd, line.version
+            self.take(quoted, True)
 
     def _first_gap(self, line: Line) -> Gap:
         session = line.session_id or self.log.name
@@ -226,4 +224,4 @@ def _supersedes(usage: bytes, held: bytes | None) -> bool:
 def _seconds(moment: datetime | None) -> float | None:
     if moment is None:
         return None
-    return ((moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - _EPOCH).total_seconds()
+    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
