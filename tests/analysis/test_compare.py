@@ -173,3 +173,23 @@ def test_counts_beside_segments_stay_as_recorded_under_a_scoped_policy(tmp_path)
     result = cw.compare(trace(tmp_path, lines))
     assert totals(result)["system+tools:5m"] == millionths((5000, "4.35"), (300, "3"), (1000, "5"))
     assert "--shared-prefix-tokens" in result.ledger("system+tools:5m").frame["adjustments"][3]
+
+
+@pytest.mark.parametrize("policy", ["none", "ideal", "explicit:10m"])
+def test_caching_is_not_blamed_when_it_was_not_tried(tmp_path, policy):
+    busy = trace(tmp_path, [counts(60 * n, 10_000 + 1000 * n) for n in range(4)])
+    verdict = cw.compare(busy, policy).verdict
+    assert verdict == "Keep things as they are: no policy that was tried saves anything here."
+
+
+def test_the_verdict_names_the_ttl_that_is_sent(tmp_path):
+    busy = trace(tmp_path, [counts(60 * n, 10_000 + 1000 * n) for n in range(4)])
+    result = cw.compare(busy, "30m")
+    assert totals(result) == {"30m": millionths((13_000, "6"), (33_000, "0.3"))}
+    assert result.verdict.startswith("Turn on caching with the 1h TTL")
+
+
+def test_a_ttl_is_not_its_own_rival(tmp_path):
+    # The log leaves its last 400 tokens unmarked; marking them, never to be read, costs more.
+    lines = [counts(0, 400, 0, 9000), counts(60, 400, 9000, 0, conversation="d")]
+    assert "the 5m TTL would add" not in cw.compare(trace(tmp_path, lines)).verdict

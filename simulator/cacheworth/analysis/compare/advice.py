@@ -53,9 +53,9 @@ def advise(
     best = min(costs, key=lambda policy: round(costs[policy].value, 9), default=today)
     changes = best in costs and now.value - costs[best].value > margin
     chosen = costs[best] if changes else now
-    leads = {name: cost.minus(chosen) for name, cost in costs.items()}
+    leads = {name: cost.minus(chosen) for name, cost in costs.items() if name != today}
     if changes:
-        leads = {today: now.minus(chosen)} | {n: lead for n, lead in leads.items() if n != today}
+        leads = {today: now.minus(chosen)} | leads
     different = {n: lead for n, lead in leads.items() if max(-lead.low, lead.high) > margin}
     flipped = [name for name, lead in different.items() if lead.low < -margin]
     unsure = changes and leads[today].low < 0

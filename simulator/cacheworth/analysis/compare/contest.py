@@ -4,7 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from cacheworth.analysis.compare.advice import Advice, advise, todays_policy, why_caching_fails
+from cacheworth.analysis.compare.advice import (
+    WORTH_CHANGING,
+    Advice,
+    advise,
+    todays_policy,
+    why_caching_fails,
+)
 from cacheworth.analysis.compare.estimates import Estimate, Estimator
 from cacheworth.analysis.compare.groups import Group, group_of_rows, groups_of
 from cacheworth.analysis.replay import Caches, Simulation, Subject
@@ -80,7 +86,11 @@ class Contest:
         return estimates, advice
 
     def _advice(self, group: Group, number: int, offered: list[str]) -> Advice:
-        options = [self.estimate(policy) for policy in offered if self._possible(policy, group)]
+        options = [
+            replace(self.estimate(policy), policy=group.as_sent(policy))
+            for policy in offered
+            if self._possible(policy, group)
+        ]
         today = todays_policy(group, self.baseline_run)
         baseline, none = self.estimate(self.today), self.estimate("none")
         advice = advise(group, number, today, baseline, options, none)
@@ -89,6 +99,8 @@ class Contest:
         if not any(route.cache.marks or route.cache.interval for route in group.routes):
             return advice
         caching = Simulation(self.caches, next(iter(group.ttls()), "default"))
+        if self.estimator.by_group(caching)[number] < advice.uncached_cost * (1 - WORTH_CHANGING):
+            return advice  # It pays, under a policy that was not asked for.
         return replace(advice, why_not=why_caching_fails(group, caching))
 
     def _possible(self, policy: str, group: Group) -> bool:

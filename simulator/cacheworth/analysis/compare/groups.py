@@ -6,9 +6,10 @@ import numpy as np
 
 from cacheworth.analysis.replay import Subject
 from cacheworth.analysis.replay.routes import Route
+from cacheworth.analysis.replay.schedule import planned_ttl
 from cacheworth.catalog.observed import Client
 from cacheworth.model.arrays import UNKNOWN, Ints
-from cacheworth.model.duration import format_duration
+from cacheworth.model.duration import format_duration, is_duration, parse_duration
 from cacheworth.model.prompts import Level
 from cacheworth.model.wording import listed
 
@@ -47,6 +48,14 @@ class Group:
             return []
         offered = (rules.short_ttl, rules.long_ttl if self.dated else None)
         return [format_duration(ttl) for ttl in offered if ttl]
+
+    def as_sent(self, policy: str) -> str:
+        """A TTL that the models lack goes by the name of the one that the adapter sends."""
+        routes = [route for route in self.routes if route.cache.marks]
+        if not is_duration(policy):
+            return policy
+        sent = {planned_ttl(route, parse_duration(policy)) for route in routes}
+        return format_duration(sent.pop()) if len(sent) == 1 else policy
 
     def stock_policies(self) -> list[str]:
         """What makes sense for this group's providers, simplest first."""

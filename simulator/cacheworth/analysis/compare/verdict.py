@@ -81,7 +81,7 @@ def _keep(advice: Advice, currency: str) -> str:
         dearer = f"{policy_name(advice.rival)} would add {extra}"
     if advice.today == "none":
         if not advice.why_not:
-            return "keep things as they are: no policy saves anything here."
+            return "keep things as they are: no policy that was tried saves anything here."
         loses = f"caching loses money here ({dearer})" if dearer else "caching saves nothing here"
         return f"keep caching off: {loses}, because {advice.why_not}."
     gain = advice.uncached_cost - advice.cost
