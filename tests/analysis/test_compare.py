@@ -193,3 +193,14 @@ def test_a_ttl_is_not_its_own_rival(tmp_path):
     # The log leaves its last 400 tokens unmarked; marking them, never to be read, costs more.
     lines = [counts(0, 400, 0, 9000), counts(60, 400, 9000, 0, conversation="d")]
     assert "the 5m TTL would add" not in cw.compare(trace(tmp_path, lines)).verdict
+
+
+def test_undated_rounds_are_no_reason_to_shorten_the_ttl(tmp_path):
+    split = [(0, 9000), (9000, 500), (9500, 500)]
+    lines = [counts(0, 0, read, written, long=True) for read, written in split]
+    undated = trace(tmp_path, [line | {"timestamp": None} for line in lines])
+    assert totals(cw.compare(undated))["1h"] == millionths((10_000, "6"), (18_500, "0.3"))
+    for result in (cw.compare(undated), cw.compare(undated, ["5m", "1h"])):
+        assert result.verdict.startswith("Keep the 1h TTL")
+        assert "no verdict on the TTL" in result.verdict
+    assert cw.optimize(undated).policy == "1h"

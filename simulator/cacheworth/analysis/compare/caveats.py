@@ -26,6 +26,8 @@ class Coverage:
     cause: str
     damaged: int
     output_known: bool
+    undated: bool
+    """Some rounds with a choice of TTL have no timestamps."""
 
     @classmethod
     def of(cls, today: Contest, compared: Bools) -> Self:
@@ -38,7 +40,8 @@ class Coverage:
             raise InputError(f"no round can be priced: {cause}")
         share = float(tokens[~compared].sum() / max(tokens.sum(), 1))
         damaged = sum(skip.damaged for skip in trace.skipped)
-        return cls(share, int((~compared).sum()), cause, damaged, today.output_known)
+        undated = any(group.ttls() and not group.dated for group in today.groups)
+        return cls(share, int((~compared).sum()), cause, damaged, today.output_known, undated)
 
     def sentences(
         self, simulated: Decimal | None, recorded: Decimal | None, currency: str
@@ -54,6 +57,11 @@ class Coverage:
         if self.damaged:
             closing.append(
                 f"The figures are incomplete: {self.damaged:,} damaged records were skipped."
+            )
+        if self.undated:
+            closing.append(
+                "Without timestamps nothing expires in the replay, so caching is shown at its "
+                "best and this is no verdict on the TTL."
             )
         if not self.output_known:
             closing.append(

@@ -104,9 +104,11 @@ class Contest:
         return replace(advice, why_not=why_caching_fails(group, caching))
 
     def _possible(self, policy: str, group: Group) -> bool:
-        kinds = {each.kind for _, each in PolicySet.parse(policy).groups}
+        policies = [each for _, each in PolicySet.parse(policy).groups]
+        kinds = {each.kind for each in policies}
         return (
             "ideal" not in kinds
+            and not any(map(group.shortens_unseen, policies))
             and policy != self.today
             and (kinds != {"none"} or group.can_switch_off)
         )

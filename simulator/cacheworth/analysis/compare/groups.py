@@ -10,6 +10,7 @@ from cacheworth.analysis.replay.schedule import planned_ttl
 from cacheworth.catalog.observed import Client
 from cacheworth.model.arrays import UNKNOWN, Ints
 from cacheworth.model.duration import format_duration, is_duration, parse_duration
+from cacheworth.model.policy import Policy
 from cacheworth.model.prompts import Level
 from cacheworth.model.wording import listed
 
@@ -27,6 +28,7 @@ class Group:
     rounds: Ints
     client: Client | None
     dated: bool
+    has_long_marks: bool
     shows_system: bool
     """The end of the system prompt is known."""
     uses_resources: bool
@@ -46,8 +48,18 @@ class Group:
         rules = next((route.cache.marks for route in self.routes if route.cache.marks), None)
         if rules is None:
             return []
-        offered = (rules.short_ttl, rules.long_ttl if self.dated else None)
-        return [format_duration(ttl) for ttl in offered if ttl]
+        offered = [format_duration(ttl) for ttl in (rules.short_ttl, rules.long_ttl) if ttl]
+        # Nothing expires between undated rounds, which would always favour the short TTL.
+        return offered if self.dated else [offered[-1 if self.has_long_marks else 0]]
+
+    def shortens_unseen(self, policy: Policy) -> bool:
+        """Whether it gives up a long TTL on rounds that cannot show what would then expire."""
+        route = next((route for route in self.routes if route.cache.marks), None)
+        if self.dated or not self.has_long_marks or route is None:
+            return False
+        asked = [policy.recorded_ttl, *(point.ttl for point in policy.breakpoints)]
+        sent = {format_duration(planned_ttl(route, ttl)) for ttl in asked if ttl}
+        return policy.kind == "default" or bool(sent - set(self.ttls()))
 
     def as_sent(self, policy: str) -> str:
         """A TTL that the models lack goes by the name of the one that the adapter sends."""
@@ -121,11 +133,20 @@ def _group(
         rounds=rounds,
         client=client,
         dated=subject.timing.undated[rounds].mean() < 0.5,
+        has_long_marks=_has_long_marks(subject, rounds, routes),
         shows_system=_shows_system(subject, rounds),
         has_own_marks=bool((recorded.marked[rounds] & (end < 0.9 * subject.tokens[rounds])).any()),
         uses_resources=any(route.has_resources for route in routes)
         and not np.isnan(subject.trace.seconds("storage_seconds")).all(),
     )
+
+
+def _has_long_marks(subject: Subject, rounds: Ints, routes: list[Route]) -> bool:
+    short = min((route.cache.marks.short_ttl for route in routes if route.cache.marks), default=0)
+    block, owner = subject.blocks.marked
+    long = subject.recorded.long | (subject.recorded.long_end > 0)
+    long[owner[subject.blocks.blocks["mark"][block] > short]] = True
+    return bool(long[rounds].any())
 
 
 def _shows_system(subject: Subject, rounds: Ints) -> bool:

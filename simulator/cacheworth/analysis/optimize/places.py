@@ -7,9 +7,11 @@ from typing import Final, Self
 
 import numpy as np
 
+from cacheworth.analysis.compare.groups import Group
 from cacheworth.analysis.replay import Subject
 from cacheworth.catalog.rules import MarkRules
 from cacheworth.model.arrays import UNKNOWN, Ints
+from cacheworth.model.duration import parse_duration
 from cacheworth.model.policy import Breakpoint, Policy
 from cacheworth.model.prompts import Flag, Level
 
@@ -35,7 +37,8 @@ class Places:
     """There is time to try every set of places."""
 
     @classmethod
-    def of(cls, subject: Subject, rules: MarkRules, *, shows_system: bool, dated: bool) -> Self:
+    def of(cls, subject: Subject, rules: MarkRules, group: Group) -> Self:
+        shows_system = group.shows_system
         depths: dict[Place, float] = {"conversation": np.inf}
         if shows_system and not subject.has_blocks.all():
             depths["system"] = 1
@@ -45,7 +48,7 @@ class Places:
                 depths[level.name.lower()] = _depth(subject, block[block != UNKNOWN])
         if subject.has_blocks.all():
             depths |= _block_depths(subject, rules)
-        ttls = [ttl for ttl in (rules.short_ttl, rules.long_ttl if dated else None) if ttl]
+        ttls = [parse_duration(ttl) for ttl in group.ttls()]
         exhaustive = is_small(subject) and len(depths) <= FEW_PLACES
         return cls(sorted(depths, key=depths.__getitem__), ttls, rules.max_marks, exhaustive)
 

@@ -66,11 +66,10 @@ class Search(Trials):
         super().__init__(subject)
         self._guesses: dict[tuple[float, KeepAlive | None, str | None], Policy] = {}
         rules = next((route.cache.marks for route in group.routes if route.cache.marks), None)
-        self._places = rules and Places.of(
-            subject, rules, shows_system=group.shows_system, dated=group.dated
-        )
+        self._places = rules and Places.of(subject, rules, group)
         self._today, self._few = today, is_small(subject)
-        self._try(map(Policy.parse, _starting_points(group, today)))
+        starts = map(Policy.parse, _starting_points(group, today))
+        self._try(policy for policy in starts if not group.shortens_unseen(policy))
         if self._places:
             self._try(self._places.policies())
         while self._try(self._untried_leads()) or self._try(self._neighbours()):
