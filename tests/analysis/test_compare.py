@@ -204,3 +204,27 @@ def test_undated_rounds_are_no_reason_to_shorten_the_ttl(tmp_path):
         assert result.verdict.startswith("Keep the 1h TTL")
         assert "no verdict on the TTL" in result.verdict
     assert cw.optimize(undated).policy == "1h"
+
+
+def test_counts_cannot_rule_out_a_shared_system_prompt(tmp_path):
+    one_shots = trace(tmp_path, [counts(60 * n, 100_000, conversation=f"c{n}") for n in range(5)])
+    # Five prompts at 3 cost 1.50; one write at 3.75 and four reads at 0.30 cost 0.495.
+    for result in (cw.compare(one_shots), cw.optimize(one_shots)):
+        assert result.verdict.startswith("The answer depends on whether the calls share")
+        assert "--shared-prefix-tokens" in result.verdict
+    assert cw.compare(one_shots).advice[0].saving_if_shared == pytest.approx(1.5 - 0.495)
+    assert cw.compare(one_shots, shared_prefix_tokens=0).verdict.startswith("Keep caching off")
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        [counts(7200 * n, 10_000, conversation=f"c{n}") for n in range(5)],
+        [counts(60 * n, 500, conversation=f"c{n}") for n in range(5)],
+        [counts(60 * n, 0, 0, 10_000 + n) for n in range(5)],
+    ],
+    ids=["sparse", "short", "rewritten"],
+)
+def test_sharing_is_not_raised_where_it_would_not_help(tmp_path, lines):
+    verdict = cw.compare(trace(tmp_path, lines)).verdict
+    assert verdict.startswith(("Keep caching off", "Turn caching off"))

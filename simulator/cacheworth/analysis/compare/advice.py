@@ -36,6 +36,8 @@ class Advice:
     uncached_cost: float
     why_not: str | None = None
     """Why caching does not pay, where it does not."""
+    saving_if_shared: float = 0.0
+    """What it could still save, had the calls a system prompt in common that counts do not show."""
 
 
 def advise(
@@ -110,6 +112,10 @@ def why_caching_fails(group: Group, run: Simulation) -> str:
         )
     written = max(int(out.written[rounds].sum()), 1)
     reused = percent(int(out.read[rounds].sum()) / written)
-    if run.subject.blocks.paths.seen_tokens.sum() + run.subject.counted.inference.grew.sum() == 0:
-        return "no prompt repeats an earlier one's beginning"
+    subject = run.subject
+    repeats = subject.blocks.paths.seen_tokens.any() or subject.counted.inference.grew.any()
+    if not repeats and not out.read[rounds].any():
+        if subject.has_blocks[rounds].all():
+            return "no prompt repeats an earlier one's beginning"
+        return "no call continues an earlier one"
     return f"reads come to only {reused} of what is written; prefixes change or expire before reuse"

@@ -13,6 +13,7 @@ from cacheworth.analysis.compare.advice import (
 )
 from cacheworth.analysis.compare.estimates import Estimate, Estimator
 from cacheworth.analysis.compare.groups import Group, group_of_rows, groups_of
+from cacheworth.analysis.compare.sharing import saving_if_shared
 from cacheworth.analysis.replay import Caches, Simulation, Subject
 from cacheworth.model.arrays import UNKNOWN, Bools
 from cacheworth.model.notes import Assumption
@@ -101,7 +102,10 @@ class Contest:
         caching = Simulation(self.caches, next(iter(group.ttls()), "default"))
         if self.estimator.by_group(caching)[number] < advice.uncached_cost * (1 - WORTH_CHANGING):
             return advice  # It pays, under a policy that was not asked for.
-        return replace(advice, why_not=why_caching_fails(group, caching))
+        if_shared = saving_if_shared(self.subject, group, self.estimator.compared)
+        return replace(
+            advice, why_not=why_caching_fails(group, caching), saving_if_shared=if_shared
+        )
 
     def _possible(self, policy: str, group: Group) -> bool:
         policies = [each for _, each in PolicySet.parse(policy).groups]

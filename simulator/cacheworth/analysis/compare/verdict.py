@@ -3,6 +3,7 @@
 from cacheworth.analysis.compare.advice import WORTH_CHANGING, Advice
 from cacheworth.analysis.compare.estimates import Spread
 from cacheworth.analysis.compare.result import Ranked
+from cacheworth.analysis.compare.sharing import undecided
 from cacheworth.model.duration import is_duration
 from cacheworth.model.wording import amount, listed, percent
 
@@ -29,6 +30,8 @@ def sentences(advice: list[Advice], currency: str) -> list[str]:
 def _sentence(advice: Advice, currency: str) -> str:
     words = {"keep": _keep, "change": _change, "too close to call": _too_close}
     text = words[advice.action](advice, currency)
+    if advice.saving_if_shared:
+        text = undecided(text, advice.saving_if_shared, currency)
     title = advice.group.title
     return f"For {'the ' * title.startswith('main')}{title}, {text}" if title else _capital(text)
 

@@ -10,6 +10,7 @@ from cacheworth.analysis.compare.contest import Contest, with_known_output
 from cacheworth.analysis.compare.estimates import Estimate
 from cacheworth.analysis.compare.groups import Group, groups_of
 from cacheworth.analysis.compare.result import ranged, rounded
+from cacheworth.analysis.compare.sharing import saving_if_shared
 from cacheworth.analysis.inputs import ScenarioLike, scenario_of, trace_of
 from cacheworth.analysis.optimize import result as names
 from cacheworth.analysis.optimize import verdict
@@ -81,7 +82,7 @@ def optimize(
     sentences = [
         *opening,
         *(
-            verdict.advice(c, currency)
+            verdict.advice(c, _if_shared(contest, c), currency)
             for c, seen in zip(choices, chosen.seen, strict=True)
             if seen
         ),
@@ -176,6 +177,12 @@ def _choice(contest: Contest, chosen: Chosen, number: int, today: str) -> Choice
         settable_saving=now.minus(own),
         settings=dict.fromkeys(_setting_names(group) if is_duration(settable) else (), settable),
     )
+
+
+def _if_shared(contest: Contest, choice: Choice) -> float:
+    if choice.policy != "none":
+        return 0.0
+    return saving_if_shared(contest.subject, choice.group, contest.estimator.compared)
 
 
 def _setting_names(group: Group) -> list[str]:

@@ -5,6 +5,7 @@ from typing import Final
 
 from cacheworth.analysis.compare.advice import WORTH_CHANGING
 from cacheworth.analysis.compare.estimates import Spread
+from cacheworth.analysis.compare.sharing import undecided
 from cacheworth.analysis.compare.verdict import policy_name, saved
 from cacheworth.analysis.optimize.result import (
     BOUND,
@@ -31,8 +32,10 @@ def basis(split: Split, earlier: int, later: int) -> str:
     )
 
 
-def advice(choice: Choice, currency: str) -> str:
+def advice(choice: Choice, saving_if_shared: float, currency: str) -> str:
     text = _for_client(choice, currency) if choice.group.client else _for_own(choice, currency)
+    if saving_if_shared:
+        text = undecided(text, saving_if_shared, currency)
     title = choice.group.title
     if not title:
         return text[:1].upper() + text[1:]

@@ -1,0 +1,45 @@
+"""What a log of counts cannot rule out: that its conversations begin alike."""
+
+import numpy as np
+
+from cacheworth.analysis.compare.advice import WORTH_CHANGING
+from cacheworth.analysis.compare.groups import Group
+from cacheworth.analysis.replay import Caches, Simulation, Subject
+from cacheworth.model.arrays import UNKNOWN, Bools
+from cacheworth.model.trace import Trace
+from cacheworth.model.wording import amount
+
+_COUNTERS = ["cached_input_tokens", "cache_created_tokens", "cache_created_long_tokens"]
+
+
+def saving_if_shared(subject: Subject, group: Group, compared: Bools) -> float:
+    """Against no caching, what a mark on the system prompt saves if that is as long as the
+    shortest cacheable prompt; 0 if the trace rules it out. `compared` is of the trace's rounds."""
+    if not group.ttls() or group.client or subject.scenario.shared_prefix_tokens is not None:
+        return 0.0
+    rounds = group.rounds[~subject.has_blocks[group.rounds] & compared[subject.rows[group.rounds]]]
+    named = subject.trace.labels("conversation")[0][subject.rows[rounds]] != UNKNOWN
+    broken = named & subject.counted.inference.broken[subject.counted.place[rounds]]
+    minimum = group.routes[0].usual_minimum(subject.scenario)
+    rounds = np.sort(rounds[~broken & (subject.tokens[rounds] >= minimum)])
+    if len(rounds) < 2:
+        return 0.0
+    frame = subject.base.take(subject.rows[rounds]).frame.drop(columns=_COUNTERS, errors="ignore")
+    applied = dict.fromkeys(("model", "token_ratio", "compaction", "response_cache"))
+    shared = {"shared_prefix_tokens": int(subject.tokens[rounds].min())}
+    caches = Caches(Subject(Trace(frame), subject.scenario.model_copy(update=applied | shared)))
+    uncached, *cached = (
+        Simulation(caches, policy).costs["total_cost"].floats
+        for policy in ["none", *(f"system:{ttl}" for ttl in group.ttls())]
+    )
+    saving = max(float(np.nansum(uncached - each)) for each in cached)
+    return saving if saving > WORTH_CHANGING * np.nansum(uncached) else 0.0
+
+
+def undecided(otherwise: str, saving: float, currency: str) -> str:
+    """Makes advice against caching depend on what the log does not show."""
+    return (
+        "the answer depends on whether the calls share a system prompt, which counts do not show: "
+        "give its size with --shared-prefix-tokens. If they do, caching it could save up to "
+        f"{amount(saving, currency)} against no caching. If they do not, {otherwise}"
+    )
