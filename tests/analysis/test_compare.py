@@ -228,3 +228,20 @@ def test_counts_cannot_rule_out_a_shared_system_prompt(tmp_path):
 def test_sharing_is_not_raised_where_it_would_not_help(tmp_path, lines):
     verdict = cw.compare(trace(tmp_path, lines)).verdict
     assert verdict.startswith(("Keep caching off", "Turn caching off"))
+
+
+def test_a_cache_that_never_hit_is_not_said_to_save(tmp_path):
+    lines = [chat_counts(30 * n, 5000 + 500 * n, 0) for n in range(20)]
+    result = cw.compare(trace(tmp_path, lines))
+    assert result.recorded_cost == result.cost_without_caching == millionths((195_000, "2.5"))
+    assert "the log shows no cache read" in result.verdict
+    assert "which saves" not in result.verdict
+
+
+def test_a_replay_far_from_the_bill_is_flagged_when_the_bill_needs_an_assumption(tmp_path):
+    # The log gives no output, so it has no recorded cost. Its input is 195,000 tokens at 2.50.
+    frame = pd.DataFrame({"timestamp": [at(30 * n) for n in range(20)], "model": "gpt-4o"})
+    frame = frame.assign(input_tokens=range(5000, 15_000, 500), cached_input_tokens=0)
+    result = cw.compare(frame)
+    assert result.recorded_cost is None
+    assert result.verdict.endswith("the recorded counts cost $0.49.")

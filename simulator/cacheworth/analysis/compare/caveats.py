@@ -7,9 +7,9 @@ from typing import Final, Self
 import numpy as np
 
 from cacheworth.accounting import Pricer
-from cacheworth.analysis.compare.contest import Contest
+from cacheworth.analysis.compare.contest import Contest, with_known_output
 from cacheworth.analysis.inputs import terms_of
-from cacheworth.model.arrays import Bools
+from cacheworth.model.arrays import UNKNOWN, Bools
 from cacheworth.model.errors import InputError
 from cacheworth.model.scenario import Scenario
 from cacheworth.model.trace import Trace
@@ -79,6 +79,15 @@ class Coverage:
 def recorded_cost(trace: Trace, scenario: Scenario, compared: Bools) -> Decimal | None:
     bill = Pricer(trace, terms_of(scenario)).costs()["total_cost"]
     return bill.total(compared) if bill.known[compared].all() else None
+
+
+def likely_bill(trace: Trace, scenario: Scenario, compared: Bools) -> Decimal | None:
+    """The recorded cost on a replay's own assumptions, to hold the replay of today against."""
+    terms = terms_of(scenario, absent_as_zero=True, creation_billed=scenario.creation_billed)
+    bill = Pricer(with_known_output(trace), terms).costs()["total_cost"]
+    counted = (trace.counts("cached_input_tokens") != UNKNOWN).any()
+    comparable = counted and scenario.output_tokens is None and bill.known[compared].all()
+    return bill.total(compared) if comparable else None
 
 
 def open_questions(contest: Contest) -> list[str]:

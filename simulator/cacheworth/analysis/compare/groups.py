@@ -32,6 +32,8 @@ class Group:
     shows_system: bool
     """The end of the system prompt is known."""
     uses_resources: bool
+    never_read: bool
+    """Every round reports that it read nothing."""
     has_own_marks: bool
     """The trace marks something other than whole prompts."""
 
@@ -135,6 +137,8 @@ def _group(
         dated=subject.timing.undated[rounds].mean() < 0.5,
         has_long_marks=_has_long_marks(subject, rounds, routes),
         shows_system=_shows_system(subject, rounds),
+        never_read=not subject.moved
+        and not subject.all_usage.cached_input_tokens[subject.rows[rounds]].any(),
         has_own_marks=bool((recorded.marked[rounds] & (end < 0.9 * subject.tokens[rounds])).any()),
         uses_resources=any(route.has_resources for route in routes)
         and not np.isnan(subject.trace.seconds("storage_seconds")).all(),

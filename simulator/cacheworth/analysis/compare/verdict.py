@@ -16,7 +16,8 @@ _NAMES = {
 
 def sentences(advice: list[Advice], currency: str) -> list[str]:
     """One for each group, except that those with nothing to choose share one."""
-    settled = [each for each in advice if each.today == "default" and each.rival is None]
+    unchosen = [each for each in advice if each.today == "default" and each.rival is None]
+    settled = [each for each in unchosen if not each.group.never_read]
     if len(settled) < 2:
         return [_sentence(each, currency) for each in advice]
     others = [_sentence(each, currency) for each in advice if each not in settled]
@@ -88,6 +89,12 @@ def _keep(advice: Advice, currency: str) -> str:
         loses = f"caching loses money here ({dearer})" if dearer else "caching saves nothing here"
         return f"keep caching off: {loses}, because {advice.why_not}."
     gain = advice.uncached_cost - advice.cost
+    if advice.today == "default" and advice.group.never_read and gain > 0:
+        return (
+            "no setting would help, but the log shows no cache read although the provider caches "
+            f"by itself. At the usual hit rate that would save {amount(gain, currency)}: check "
+            "that the prompts begin alike and that the log records cached tokens."
+        )
     if advice.today == "default" and not dearer:
         saves = (
             f"which saves {amount(gain, currency)} against no caching"

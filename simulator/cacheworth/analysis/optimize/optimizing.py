@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any, Final
 
 from cacheworth.analysis.compare.advice import todays_policy
-from cacheworth.analysis.compare.caveats import Coverage, open_questions, recorded_cost
+from cacheworth.analysis.compare.caveats import Coverage, likely_bill, open_questions
 from cacheworth.analysis.compare.contest import Contest, with_known_output
 from cacheworth.analysis.compare.estimates import Estimate
 from cacheworth.analysis.compare.groups import Group, groups_of
@@ -77,7 +77,7 @@ def optimize(
     cheapest_rival = min(each.cost().value for each in (now, rival or now))
 
     rounds = int(parts.earlier.sum()), int(parts.later.sum())
-    recorded = None if subject.moved or asked.compaction else recorded_cost(given, asked, later)
+    recorded = None if subject.moved or asked.compaction else likely_bill(given, asked, later)
     opening, closing = coverage.sentences(now.total, recorded, currency)
     sentences = [
         *opening,
