@@ -60,3 +60,9 @@ def test_the_whole_bill_saves_less_than_the_prefix():
 def test_bad_arguments(arguments, cause):
     with pytest.raises(cw.InputError, match=cause):
         cw.fanout(*arguments)
+
+
+def test_a_model_without_a_cache_is_named_as_the_cause():
+    result = cw.fanout("gpt-3.5-turbo", 10_000, 16)
+    assert {way.total_cost for way in result.scenarios} == {Decimal("0.08")}  # 160,000 at 0.50.
+    assert result.verdict.startswith("Nothing is cached: the price table has no cache")

@@ -212,6 +212,11 @@ def _verdict(ways: list[Way], sender: _Sender, currency: str) -> str:
             f"{route.usual_minimum(sender.scenario):,} tokens, so every way costs "
             f"{amount(best.total_cost, currency)}."
         )
+    if (cold.ledger.column("cache_status") == "disabled").all():
+        return (
+            f"Nothing is cached: the price table has no cache for {sender.scenario.model}, so "
+            f"every way costs {amount(best.total_cost, currency)}."
+        )
     if best.name == "none":
         text = "Do not cache this fan-out: nothing is read often enough to repay its write."
     else:
