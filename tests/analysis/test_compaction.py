@@ -66,7 +66,7 @@ def test_unnamed_conversations_are_followed_by_their_blocks(tmp_path):
     ]
 
 
-def test_bodies_fall_back_to_their_counts(tmp_path):
+def test_bodies_that_hold_little_of_the_prompt_fall_back_to_their_counts(tmp_path):
     body = {"model": SONNET, "max_tokens": 1, "messages": [{"role": "user", "content": "hello"}]}
     lines = cached(SIZES[:4])
     with_bodies = trace(tmp_path, [line | {"request": body} for line in lines])
@@ -110,3 +110,41 @@ def test_public_logs_stay_consistent(shared):
     assert float(replayed) == pytest.approx(float(billed), rel=0.005)
     assert (result.counts("input_tokens") <= given.counts("input_tokens").max()).all()
     assert result.counts("input_tokens").sum() < given.counts("input_tokens").sum()
+
+
+def chat_body(system, messages):
+    roles = ("user", "assistant")
+    turns = [{"role": roles[n % 2], "content": text} for n, text in enumerate(messages)]
+    return {"model": SONNET, "max_tokens": 1, "system": system, "messages": turns}
+
+
+def growing(system):
+    """Turn n holds a system prompt and n + 1 long messages, with a short reply between each two."""
+    messages = [text for n in range(5) for text in (f"{n} " + "word " * 4000, "ok")]
+    return [chat_body(system(n), messages[: 2 * n + 1]) for n in range(5)]
+
+
+def test_bodies_that_never_repeat_gain_nothing_from_caching_once_compacted(tmp_path):
+    bodies = growing(lambda n: f"It is 12:0{n}. " + "rule " * 4000)
+    lines = [counts(60 * n, 5000 * (n + 2), request=body) for n, body in enumerate(bodies)]
+    result = cw.simulate(trace(tmp_path, lines), "5m", compaction={"at_tokens": 22_000})
+    calls = result.frame[result.frame["kind"] != "compaction"]
+    assert len(calls) == len(result.frame) - 1
+    # Only the round after the summary finds its system prompt, which the summarising call wrote.
+    assert (calls["cached_input_tokens"] > 0).tolist() == [False, False, False, True, False]
+
+
+def test_bodies_without_usage_are_compacted_at_their_estimated_size(tmp_path):
+    bodies = enumerate(growing(lambda n: "rule " * 4000))
+    lines = [{"api": "anthropic", "timestamp": at(60 * n), "request": body} for n, body in bodies]
+    given = trace(tmp_path, lines)
+    sizes = cw.simulate(given, "none").frame["input_tokens"].tolist()
+    frame = cw.simulate(given, "none", compaction={"at_tokens": sizes[3]}).frame
+    assert frame["input_tokens"].tolist()[:5] == sizes
+    assert frame["kind"].tolist()[4] == "compaction"
+
+
+def test_unrelated_bodies_in_one_file_are_no_conversation(tmp_path):
+    bodies = [chat_body("rule " * 1000, [f"{n} " + "word " * 9000]) for n in range(3)]
+    lines = [counts(n, 12_000, conversation=None, request=body) for n, body in enumerate(bodies)]
+    assert len(what_if(trace(tmp_path, lines), 8000)) == 3

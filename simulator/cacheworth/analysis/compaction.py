@@ -6,9 +6,10 @@ from typing import Final, NamedTuple
 import numpy as np
 import pandas as pd
 
+from cacheworth.analysis.inputs import terms_of
 from cacheworth.engine.compiled import kernel
 from cacheworth.engine.inference import round_before
-from cacheworth.engine.tree import Requests, TreeBuilder
+from cacheworth.engine.tree import MAX_SCALE, Requests, TreeBuilder
 from cacheworth.model.arrays import UNKNOWN, Bools, Ints
 from cacheworth.model.errors import InputError
 from cacheworth.model.notes import Assumption
@@ -45,16 +46,40 @@ def compacted(trace: Trace, scenario: Scenario) -> Trace:
     """The trace under `scenario.compaction`, with a paid call ahead of each summary.
 
     `origin_round` is the given trace's row that each row is or serves. Rounds with blocks keep
-    them; a conversation with only bodies falls back to its counts.
+    them, and so do bodies unless they hold far less than their counts.
     """
     if scenario.compaction is None:
         return trace
+    trace = _with_parsed_bodies(trace, scenario)
     history = _History(trace, scenario.shared_prefix_tokens)
     plan = _Plan(history, scenario.compaction)
     result = trace.take(plan.origin).assign(**{ORIGIN: nullable(plan.origin)})
     if plan.summarises.any():
         result = _with_blocks(_with_counts(result, plan), plan)
     return replace(result, assumptions=(*trace.assumptions, *_assumptions(plan)))
+
+
+def _with_parsed_bodies(trace: Trace, scenario: Scenario) -> Trace:
+    # The replay imports this module.
+    from cacheworth.analysis.replay.bodies import prompts_of
+    from cacheworth.analysis.replay.routes import recorded_routes
+
+    if trace.bodies is None:
+        return trace
+    prompts = prompts_of(trace, *recorded_routes(trace, terms_of(scenario).catalog), scenario)
+    estimate = prompts.sum(prompts.blocks["tokens"])
+    partial = trace.bodies.astype(np.bool_) & (_sizes(trace, estimate) > MAX_SCALE * estimate)
+    thread = trace.groups("conversation", "model", "scope")[0]
+    counted = np.isin(thread, thread[partial]) & trace.bodies.astype(np.bool_)
+    source = np.where(counted, len(trace), np.arange(len(trace)))
+    return replace(trace, prompts=Prompts.concat([prompts, Prompts.empty(1)]).take(source))
+
+
+def _sizes(trace: Trace, estimate: Ints) -> Ints:
+    size = trace.counts("prompt_tokens")
+    for fallback in (trace.counts("input_tokens"), estimate):
+        size = np.where(size == UNKNOWN, fallback, size)
+    return size
 
 
 class _History:
@@ -64,10 +89,14 @@ class _History:
         self.trace = trace
         prompts = trace.prompts or Prompts.empty(len(trace))
         estimate = prompts.sum(prompts.blocks["tokens"])
-        size = trace.counts("prompt_tokens")
-        for fallback in (trace.counts("input_tokens"), estimate):
-            size = np.where(size == UNKNOWN, fallback, size)
-        named = trace.labels("conversation")[0] != UNKNOWN
+        size = _sizes(trace, estimate)
+        conversation, file = (
+            trace.column(n).astype("str") for n in ("conversation", "source_file")
+        )
+        # Bodies that name no conversation are given their file's name, whatever they hold.
+        named = conversation.notna().to_numpy() & ~(
+            (conversation == file).to_numpy() & (prompts.lengths > 0)
+        )
         usable = (size > 0) & (named | (prompts.lengths > 0))
         if not usable.any():
             raise InputError(
@@ -230,9 +259,8 @@ def _with_blocks(trace: Trace, plan: _Plan) -> Trace:
     history = plan.history
     if trace.bodies is not None:
         thread = history.thread[plan.place]
-        counted = np.isin(thread, thread[plan.fresh]) & (plan.place != UNKNOWN)
-        counted &= history.prompts.lengths[plan.place] == 0
-        trace = replace(trace, bodies=np.where(counted, np.array(None), trace.bodies))
+        changed = np.isin(thread, thread[plan.fresh]) & (plan.place != UNKNOWN)
+        trace = replace(trace, bodies=np.where(changed, np.array(None), trace.bodies))
     if trace.prompts is None:
         return trace
     prompts, lengths, cut = trace.prompts, trace.prompts.lengths, plan.latest
