@@ -168,6 +168,7 @@ def _advice_summary(advice: Advice) -> dict[str, Any]:
         "today": advice.today,
         "policy": advice.policy,
         **{name: money_text(rounded(value)) for name, value in figures.items()},
+        "saving_if_shared": money_text(rounded(advice.saving_if_shared)),
         "rival": advice.rival,
         "decided_by": advice.decided_by,
     }

@@ -52,7 +52,10 @@ def model_sentence(rows: list[Ranked], baseline: Ranked, currency: str) -> str:
         gain = now.minus(row.estimate.cost())
         verb, gain = ("saves", gain) if gain.value >= 0 else ("adds", Spread(0.0, {}).minus(gain))
         where = f"on {row.model}, " if row.model else ""
-        parts.append(f"{where}{policy_name(row.policy)} {verb} {saved(gain, now.value, currency)}")
+        name = (
+            "leaving caching as it is" if row.policy == "as-recorded" else policy_name(row.policy)
+        )
+        parts.append(f"{where}{name} {verb} {saved(gain, now.value, currency)}")
     today = amount(now.value, currency) + (f" on {baseline.model}" if baseline.model else "")
     text = f"Against {today} as things are: {'; '.join(parts) or 'nothing is priced'}."
     first, *others = [row.estimate for row in best.values()] or [baseline.estimate]
