@@ -245,3 +245,17 @@ def test_a_replay_far_from_the_bill_is_flagged_when_the_bill_needs_an_assumption
     result = cw.compare(frame)
     assert result.recorded_cost is None
     assert result.verdict.endswith("the recorded counts cost $0.49.")
+
+
+def test_a_policy_without_a_price_is_not_taken_to_have_lost(tmp_path):
+    prices = tmp_path / "prices.toml"
+    rates = 'input = "1"\ncached_input = "0.1"\noutput = "2"\n'
+    prices.write_text(f'currency = "USD"\n[[models."{SONNET}".prices]]\n{rates}')
+    busy = trace(tmp_path, [counts(60 * n, 10_000 + 1000 * n) for n in range(4)])
+    compared = cw.compare(busy, prices=prices)
+    assert (totals(compared)["5m"], totals(compared)["none"]) == (None, Decimal("0.046"))
+    swept = cw.sweep(busy, "intact", [0.9, 1], prices=prices)
+    for result in (compared, cw.optimize(busy, prices=prices), swept):
+        assert result.verdict.startswith("There is no price for 5m and 1h, which might cost less")
+        assert "no cache_write rate" in result.verdict
+        assert "too close" not in result.verdict

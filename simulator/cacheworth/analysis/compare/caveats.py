@@ -1,5 +1,6 @@
 """What a comparison leaves out or cannot answer."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Final, Self
@@ -8,6 +9,7 @@ import numpy as np
 
 from cacheworth.accounting import Pricer
 from cacheworth.analysis.compare.contest import Contest, with_known_output
+from cacheworth.analysis.compare.estimates import Estimate
 from cacheworth.analysis.inputs import terms_of
 from cacheworth.model.arrays import UNKNOWN, Bools
 from cacheworth.model.errors import InputError
@@ -74,6 +76,17 @@ class Coverage:
                 f"recorded counts cost {amount(recorded, currency)}."
             )
         return opening, closing
+
+
+def unpriced(estimates: Iterable[Estimate]) -> list[str]:
+    """Says which policies have no total, since one of them might have won."""
+    reasons = {each.policy: each.unknown_reason for each in estimates if each.unknown_reason}
+    if not reasons:
+        return []
+    return [
+        f"There is no price for {listed(list(reasons), 2)}, which might cost less: "
+        f"{next(iter(reasons.values()))} (see --prices)."
+    ]
 
 
 def recorded_cost(trace: Trace, scenario: Scenario, compared: Bools) -> Decimal | None:

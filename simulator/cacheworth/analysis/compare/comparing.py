@@ -7,7 +7,13 @@ from typing import Any, Final
 import numpy as np
 
 from cacheworth.analysis.compare.advice import Advice
-from cacheworth.analysis.compare.caveats import Coverage, likely_bill, open_questions, recorded_cost
+from cacheworth.analysis.compare.caveats import (
+    Coverage,
+    likely_bill,
+    open_questions,
+    recorded_cost,
+    unpriced,
+)
 from cacheworth.analysis.compare.contest import Contest, with_known_output
 from cacheworth.analysis.compare.estimates import Estimate
 from cacheworth.analysis.compare.result import Comparison, Projection, Ranked, ranged, rounded
@@ -70,6 +76,7 @@ def compare(
         said = [model_sentence(rows, baseline, currency)] + said * (leader is today)
     bill = likely_bill(given, chosen, compared)
     opening, closing = coverage.sentences(baseline.total_cost, bill, currency)
+    opening += unpriced(each for _, estimates, _ in results for each in estimates)
     ledger_notes = today.baseline_run.pricer.ledger(today.baseline_run.rows.trace).assumptions
     assumptions = [
         *(note for contest in contests for note in contest.subject.trace.assumptions),

@@ -61,6 +61,8 @@ class Estimate:
     read_share: float | None
     adjustments: dict[str, int]
     assumptions: list[Assumption]
+    unknown_reason: str | None
+    """Why there is no total."""
 
     def reach(self) -> tuple[Floats, Floats]:
         """How far below and above its cost each group's range goes."""
@@ -102,15 +104,19 @@ class Estimator:
             shifts[Doubt(Uncertain.CREATION, True)] = -charge
         usage = run.rows.trace.usage
         sent, read = (np.maximum(counts[rows], 0).sum() for counts in usage[:2])
+        reason = None
+        if (unknown := rows & ~total.known).any():
+            reason = str(run.ledger().column("unknown_reason").iloc[int(unknown.argmax())])
         return Estimate(
             policy=policy,
-            total=total.total(rows) if total.known[rows].all() else None,
+            total=None if reason else total.total(rows),
             components={name: run.costs[column].total(rows) for name, column in COMPONENTS.items()},
             by_group=central,
             shifts=shifts,
             read_share=float(read / sent) if sent else None,
             adjustments=run.adjustment_counts(),
             assumptions=run.assumptions(),
+            unknown_reason=reason,
         )
 
     def by_group(self, run: Simulation, column: str = "total_cost") -> Floats:

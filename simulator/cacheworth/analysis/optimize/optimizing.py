@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any, Final
 
 from cacheworth.analysis.compare.advice import todays_policy
-from cacheworth.analysis.compare.caveats import Coverage, likely_bill, open_questions
+from cacheworth.analysis.compare.caveats import Coverage, likely_bill, open_questions, unpriced
 from cacheworth.analysis.compare.contest import Contest, with_known_output
 from cacheworth.analysis.compare.estimates import Estimate
 from cacheworth.analysis.compare.groups import Group, groups_of
@@ -79,10 +79,13 @@ def optimize(
     rounds = int(parts.earlier.sum()), int(parts.later.sum())
     recorded = None if subject.moved or asked.compaction else likely_bill(given, asked, later)
     opening, closing = coverage.sentences(now.total, recorded, currency)
+    stock = contest.stock_policies()
+    gaps = unpriced(contest.estimate(p) for p in stock if is_duration(p) or "explicit" in p)
     sentences = [
         *opening,
+        *gaps,
         *(
-            verdict.advice(c, _if_shared(contest, c), currency)
+            verdict.advice(c, 0.0 if gaps else _if_shared(contest, c), currency)
             for c, seen in zip(choices, chosen.seen, strict=True)
             if seen
         ),

@@ -6,6 +6,7 @@ from functools import partial
 from itertools import pairwise, product
 from typing import Any, Final
 
+from cacheworth.analysis.compare.caveats import unpriced
 from cacheworth.analysis.compare.contest import Contest
 from cacheworth.analysis.compare.estimates import Estimate
 from cacheworth.analysis.compare.result import ranged
@@ -95,6 +96,7 @@ class _Run:
             values: bench.estimates(points[values], wanted, ranged=True)
             for values in tracked(points, "Sweeping")
         }
+        opening += unpriced(each[policy] for each in grid.values() for policy in policies)
         samples = [s for values, each in grid.items() for s in _samples(values, each, policies)]
         found = list(self._crossings(grid, grids, policies))
         best = _best(samples) if all(each.is_choice for each in parameters) else None

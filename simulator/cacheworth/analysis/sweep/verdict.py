@@ -66,7 +66,10 @@ def doubt(samples: list[Sample], grid: Grid, policies: list[str]) -> list[str]:
     """A warning, if an assumption's range can put another policy ahead."""
     deciders: Counter[str] = Counter()
     for sample in (sample for sample in samples if sample.cheapest):
-        costs = {policy: grid[sample.values][policy].cost() for policy in policies}
+        known = grid[sample.values]
+        costs = {p: known[p].cost() for p in policies if known[p].total is not None}
+        if sample.policy not in costs:
+            continue
         lead = min((c.minus(costs[sample.policy]) for c in costs.values()), key=lambda s: s.low)
         if lead.low < -WORTH_CHANGING * costs[sample.policy].value and (falls := lead.falls()):
             deciders[max(falls, key=lambda about: falls[about])] += 1
