@@ -1,6 +1,7 @@
 from decimal import Decimal
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import cacheworth as cw
@@ -71,3 +72,11 @@ def test_hit_rates_are_fitted_only_on_other_conversations(tmp_path):
 def test_a_trace_without_counters_cannot_be_validated(tmp_path):
     with pytest.raises(cw.InputError, match="cache counters"):
         cw.validate(trace(tmp_path, [prompt(0, segment("s", 2000))]))
+
+
+def test_writes_that_the_log_omits_are_not_scored_as_free():
+    # 21,000 tokens were read, so at least 11,000 were written at a premium that the log lacks.
+    frame = pd.DataFrame({"model": "claude-sonnet-4-5", "input_tokens": [10_000, 11_000, 12_000]})
+    frame = frame.assign(cached_input_tokens=[0, 10_000, 11_000], output_tokens=0, conversation="c")
+    with pytest.raises(cw.InputError, match="cache_created_tokens is not reported"):
+        cw.validate(frame)

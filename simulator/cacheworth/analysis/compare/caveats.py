@@ -94,10 +94,18 @@ def recorded_cost(trace: Trace, scenario: Scenario, compared: Bools) -> Decimal 
     return bill.total(compared) if bill.known[compared].all() else None
 
 
+def with_absent_reads_as_misses(trace: Trace) -> Trace:
+    """Some APIs omit a read of 0. An absent write stays unknown: every read was once written."""
+    reads = trace.column("cached_input_tokens")
+    return trace.assign(cached_input_tokens=reads.mask(reads.isna(), 0))
+
+
 def likely_bill(trace: Trace, scenario: Scenario, compared: Bools) -> Decimal | None:
     """The recorded cost on a replay's own assumptions, to hold the replay of today against."""
-    terms = terms_of(scenario, absent_as_zero=True, creation_billed=scenario.creation_billed)
-    bill = Pricer(with_known_output(trace), terms).costs()["total_cost"]
+    terms = terms_of(scenario, creation_billed=scenario.creation_billed)
+    bill = Pricer(with_absent_reads_as_misses(with_known_output(trace)), terms).costs()[
+        "total_cost"
+    ]
     counted = (trace.counts("cached_input_tokens") != UNKNOWN).any()
     comparable = counted and scenario.output_tokens is None and bill.known[compared].all()
     return bill.total(compared) if comparable else None

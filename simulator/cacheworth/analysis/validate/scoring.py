@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from cacheworth.accounting import Amounts, Costs, Ledger, Pricer
+from cacheworth.analysis.compare.caveats import with_absent_reads_as_misses
 from cacheworth.analysis.compare.estimates import Estimator
 from cacheworth.analysis.inputs import ScenarioLike, scenario_of, terms_of, trace_of
 from cacheworth.analysis.replay import Caches, Simulation, Subject
@@ -42,11 +43,12 @@ def validate(
     run = Simulation(Caches(Subject(hidden(seen), chosen, known)), "as-recorded")
 
     # A provider that leaves out zeros has missed; dropping those rounds would flatter the score.
-    bill = Pricer(given, terms_of(chosen, absent_as_zero=True)).ledger()
+    bill = Pricer(with_absent_reads_as_misses(given), terms_of(chosen)).ledger()
     reported, predicted = _input_cost(bill.costs), _input_cost(run.costs)
     scored = reported.known & predicted.known & _has_counters(seen)
     if not scored.any():
-        raise InputError("nothing to validate: no priced round reports cache counters")
+        why = "".join(f" ({reason})" for reason in list(bill.unknown_reasons)[:1])
+        raise InputError(f"nothing to validate: no priced round reports cache counters{why}")
     rows = np.flatnonzero(scored)
     frame = _rounds(bill, run.rows.trace, reported, predicted).take(rows).reset_index(drop=True)
     return Validation(
