@@ -259,3 +259,9 @@ def test_a_policy_without_a_price_is_not_taken_to_have_lost(tmp_path):
         assert result.verdict.startswith("There is no price for 5m and 1h, which might cost less")
         assert "no cache_write rate" in result.verdict
         assert "too close" not in result.verdict
+
+
+def test_a_few_long_marks_do_not_hide_the_short_ttl_on_undated_rounds(tmp_path):
+    lines = [counts(0, 0, 0, 9000, long=n == 0, conversation=f"c{n}") for n in range(3)]
+    undated = trace(tmp_path, [line | {"timestamp": None} for line in lines])
+    assert totals(cw.compare(undated))["5m"] == millionths((27_000, "3.75"))

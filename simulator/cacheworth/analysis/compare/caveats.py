@@ -1,7 +1,7 @@
 """What a comparison leaves out or cannot answer."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Final, Self
 
@@ -13,6 +13,7 @@ from cacheworth.analysis.compare.estimates import Estimate
 from cacheworth.analysis.inputs import terms_of
 from cacheworth.model.arrays import UNKNOWN, Bools
 from cacheworth.model.errors import InputError
+from cacheworth.model.notes import Assumption
 from cacheworth.model.scenario import Scenario
 from cacheworth.model.trace import Trace
 from cacheworth.model.wording import amount, listed, percent
@@ -96,8 +97,12 @@ def recorded_cost(trace: Trace, scenario: Scenario, compared: Bools) -> Decimal 
 
 def with_absent_reads_as_misses(trace: Trace) -> Trace:
     """Some APIs omit a read of 0. An absent write stays unknown: every read was once written."""
-    reads = trace.column("cached_input_tokens")
-    return trace.assign(cached_input_tokens=reads.mask(reads.isna(), 0))
+    absent = (trace.counts("cached_input_tokens") == UNKNOWN) & (trace.counts("input_tokens") >= 0)
+    if not absent.any():
+        return trace
+    note = Assumption("absent cached counts", f"0 on {absent.sum():,} rounds", "taken as misses")
+    trace = trace.assign(cached_input_tokens=trace.column("cached_input_tokens").mask(absent, 0))
+    return replace(trace, assumptions=(*trace.assumptions, note))
 
 
 def likely_bill(trace: Trace, scenario: Scenario, compared: Bools) -> Decimal | None:

@@ -29,6 +29,7 @@ class Group:
     client: Client | None
     dated: bool
     has_long_marks: bool
+    """Most of the rounds with marks have a long one."""
     shows_system: bool
     """The end of the system prompt is known."""
     uses_resources: bool
@@ -148,9 +149,11 @@ def _group(
 def _has_long_marks(subject: Subject, rounds: Ints, routes: list[Route]) -> bool:
     short = min((route.cache.marks.short_ttl for route in routes if route.cache.marks), default=0)
     block, owner = subject.blocks.marked
-    long = subject.recorded.long | (subject.recorded.long_end > 0)
+    long = subject.recorded.long & subject.recorded.marked | (subject.recorded.long_end > 0)
     long[owner[subject.blocks.blocks["mark"][block] > short]] = True
-    return bool(long[rounds].any())
+    marked = subject.recorded.marked.copy()
+    marked[owner] = True
+    return bool(2 * long[rounds].sum() > marked[rounds].sum())
 
 
 def _shows_system(subject: Subject, rounds: Ints) -> bool:
