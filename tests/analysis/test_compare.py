@@ -265,3 +265,12 @@ def test_a_few_long_marks_do_not_hide_the_short_ttl_on_undated_rounds(tmp_path):
     lines = [counts(0, 0, 0, 9000, long=n == 0, conversation=f"c{n}") for n in range(3)]
     undated = trace(tmp_path, [line | {"timestamp": None} for line in lines])
     assert totals(cw.compare(undated))["5m"] == millionths((27_000, "3.75"))
+
+
+def test_storage_that_is_left_out_opens_the_verdict():
+    frame = pd.DataFrame({"timestamp": [at(20 * n) for n in range(8)], "model": "gemini-2.5-flash"})
+    frame = frame.assign(input_tokens=10_100, cached_input_tokens=10_000, output_tokens=0)
+    frame["cache_created_tokens"] = [10_000] + [0] * 7
+    frame["cache_status"] = ["created"] + ["reused"] * 7
+    assert cw.compare(frame).verdict.startswith("Some cache resources cannot be priced")
+    assert "cannot be priced" not in cw.compare(frame.assign(cache_ttl=300)).verdict

@@ -31,6 +31,7 @@ class Coverage:
     output_known: bool
     undated: bool
     """Some rounds with a choice of TTL have no timestamps."""
+    storage_left_out: bool
 
     @classmethod
     def of(cls, today: Contest, compared: Bools) -> Self:
@@ -44,7 +45,9 @@ class Coverage:
         share = float(tokens[~compared].sum() / max(tokens.sum(), 1))
         damaged = sum(skip.damaged for skip in trace.skipped)
         undated = any(group.ttls() and not group.dated for group in today.groups)
-        return cls(share, int((~compared).sum()), cause, damaged, today.output_known, undated)
+        storage = not np.isnan(trace.seconds("storage_seconds")[~compared]).all()
+        rounds = int((~compared).sum())
+        return cls(share, rounds, cause, damaged, today.output_known, undated, storage)
 
     def sentences(
         self, simulated: Decimal | None, recorded: Decimal | None, currency: str
@@ -57,6 +60,11 @@ class Coverage:
             share = percent(self.share).capitalize()
             text = f"{share} of the tokens ({rounds}) are left out: {self.cause}."
             (opening if self.share > LEADS_THE_VERDICT else closing).append(text)
+        if self.storage_left_out:
+            opening.append(
+                "Some cache resources cannot be priced, so their storage is in no figure and they "
+                "look cheaper than they are."
+            )
         if self.damaged:
             closing.append(
                 f"The figures are incomplete: {self.damaged:,} damaged records were skipped."
