@@ -274,3 +274,13 @@ def test_storage_that_is_left_out_opens_the_verdict():
     frame["cache_status"] = ["created"] + ["reused"] * 7
     assert cw.compare(frame).verdict.startswith("Some cache resources cannot be priced")
     assert "cannot be priced" not in cw.compare(frame.assign(cache_ttl=300)).verdict
+
+
+def test_a_long_system_prompt_ahead_of_short_writes_is_not_called_the_short_ttl(tmp_path):
+    lines = [counts(10 * n, 0, 10_000 + 200 * n, 200) for n in range(1, 300)]
+    first = counts(0, 0, 0, 10_200)
+    first["usage"]["cache_creation"] = {
+        "ephemeral_1h_input_tokens": 10_000,
+        "ephemeral_5m_input_tokens": 200,
+    }
+    assert cw.compare(trace(tmp_path, [first, *lines])).advice[0].today == "as-recorded"

@@ -88,6 +88,9 @@ def todays_policy(group: Group, baseline: Simulation) -> str:
     marks = marks.take(own[marks.round] & (marks.ttl > 0))
     if group.uses_resources:
         return "as-recorded"
+    # One long write serves many rounds whose own counters show only short ones.
+    if group.client is None and subject.recorded.long_end[group.rounds].any():
+        return "as-recorded"
     if not len(marks.round):
         return "default" if any(route.cache.interval for route in group.routes) else "none"
     whole = np.zeros(len(subject), np.bool_)
