@@ -212,6 +212,8 @@ def test_counts_cannot_rule_out_a_shared_system_prompt(tmp_path):
     for result in (cw.compare(one_shots), cw.optimize(one_shots)):
         assert result.verdict.startswith("The answer depends on whether the calls share")
         assert "--shared-prefix-tokens" in result.verdict
+    for result in (cw.explain(one_shots), cw.sweep(one_shots, "write_premium", [1.25, 2])):
+        assert result.verdict.endswith("give its size with --shared-prefix-tokens.")
     assert cw.compare(one_shots).advice[0].saving_if_shared == pytest.approx(1.5 - 0.495)
     assert cw.compare(one_shots, shared_prefix_tokens=0).verdict.startswith("Keep caching off")
 

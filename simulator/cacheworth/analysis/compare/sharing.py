@@ -3,7 +3,7 @@
 import numpy as np
 
 from cacheworth.analysis.compare.advice import WORTH_CHANGING
-from cacheworth.analysis.compare.groups import Group
+from cacheworth.analysis.compare.groups import Group, groups_of
 from cacheworth.analysis.replay import Caches, Simulation, Subject
 from cacheworth.model.arrays import UNKNOWN, Bools
 from cacheworth.model.trace import Trace
@@ -43,3 +43,13 @@ def undecided(otherwise: str, saving: float, currency: str) -> str:
         "give its size with --shared-prefix-tokens. If they do, caching it could save up to "
         f"{amount(saving, currency)} against no caching. If they do not, {otherwise}"
     )
+
+
+def hidden_sharing(subject: Subject, compared: Bools) -> list[str]:
+    """A caveat for a result that finds nothing worth caching."""
+    if not any(saving_if_shared(subject, group, compared) for group in groups_of(subject)):
+        return []
+    return [
+        "That takes it that the calls share no system prompt, which counts do not show; "
+        "if they do, give its size with --shared-prefix-tokens."
+    ]

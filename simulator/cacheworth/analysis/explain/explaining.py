@@ -6,6 +6,7 @@ import numpy as np
 
 from cacheworth.accounting import Ledger, Pricer
 from cacheworth.analysis.compare.contest import with_known_output
+from cacheworth.analysis.compare.sharing import hidden_sharing
 from cacheworth.analysis.explain.attribution import Attribution
 from cacheworth.analysis.explain.bills import Bill, Ideal
 from cacheworth.analysis.explain.causes import Changes
@@ -70,6 +71,7 @@ def explain(
     overdue = attribution.mechanics.expired_by
     misses = Misses(subject, attribution.entries, changes, overdue, quote)
     causes = misses.ranked()
+    repeats = subject.counted.inference.grew.any() or (subject.recorded.read > 0).any()
     as_sent = ideal.policy_total[priced]
     return Explanation(
         policy=None if recorded else str(run.policy),
@@ -82,6 +84,7 @@ def explain(
         currency=pricer.currency,
         rounds=len(subject.trace),
         left_out=left_out,
+        caveats=[] if repeats else hidden_sharing(subject, priced),
         assumptions=list(ledger.assumptions),
         skipped=subject.trace.skipped,
         config_hash=chosen.config_hash,

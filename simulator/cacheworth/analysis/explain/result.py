@@ -67,6 +67,7 @@ class Explanation(Displayed):
     rounds: int
     left_out: dict[str, int]
     """The number of rounds that no figure covers, for each reason."""
+    caveats: list[str]
     assumptions: list[Assumption]
     skipped: tuple[Skipped, ...]
     config_hash: str
@@ -91,6 +92,7 @@ class Explanation(Displayed):
     @property
     def verdict(self) -> str:
         sentences = [self._gap_sentence(), *self._cause_sentences(), *self._fix_sentences()]
+        sentences += self.caveats
         if self.left_out:
             count, reasons = sum(self.left_out.values()), listed(list(self.left_out), 2)
             sentences.append(f"Left out: {count:,} of {_rounds(self.rounds)} ({reasons}).")

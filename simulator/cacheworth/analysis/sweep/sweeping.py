@@ -10,6 +10,7 @@ from cacheworth.analysis.compare.caveats import unpriced
 from cacheworth.analysis.compare.contest import Contest
 from cacheworth.analysis.compare.estimates import Estimate
 from cacheworth.analysis.compare.result import ranged
+from cacheworth.analysis.compare.sharing import hidden_sharing
 from cacheworth.analysis.inputs import ScenarioLike, scenario_of, trace_of
 from cacheworth.analysis.ledgers import scenario_policy
 from cacheworth.analysis.sweep import verdict
@@ -108,6 +109,10 @@ class _Run:
         if found or not best:
             sentences.append(verdict.leaders(parameters, samples, found))
         sentences += verdict.doubt(samples, grid, policies)
+        if "shared_prefix_tokens" not in {each.key for each in parameters} and not any(
+            sample.read_share for sample in samples
+        ):
+            sentences += hidden_sharing(today.subject, today.priced)
         return Sweep(
             verdict=" ".join([*opening, *sentences, *closing]),
             parameters=parameters,
