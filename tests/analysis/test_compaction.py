@@ -148,3 +148,8 @@ def test_unrelated_bodies_in_one_file_are_no_conversation(tmp_path):
     bodies = [chat_body("rule " * 1000, [f"{n} " + "word " * 9000]) for n in range(3)]
     lines = [counts(n, 12_000, conversation=None, request=body) for n, body in enumerate(bodies)]
     assert len(what_if(trace(tmp_path, lines), 8000)) == 3
+
+
+def test_the_verdict_does_not_credit_a_ttl_with_what_compaction_saves(tmp_path):
+    result = cw.compare(trace(tmp_path, cached(SIZES)), compaction={"at_tokens": 25_000})
+    assert "with compaction, " in result.verdict

@@ -52,6 +52,8 @@ def model_sentence(rows: list[Ranked], baseline: Ranked, currency: str) -> str:
         gain = now.minus(row.estimate.cost())
         verb, gain = ("saves", gain) if gain.value >= 0 else ("adds", Spread(0.0, {}).minus(gain))
         where = f"on {row.model}, " if row.model else ""
+        if row.caches.subject.scenario.compaction:
+            where += "with compaction, "
         name = (
             "leaving caching as it is" if row.policy == "as-recorded" else policy_name(row.policy)
         )
