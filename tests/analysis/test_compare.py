@@ -173,3 +173,116 @@ def test_counts_beside_segments_stay_as_recorded_under_a_scoped_policy(tmp_path)
     result = cw.compare(trace(tmp_path, lines))
     assert totals(result)["system+tools:5m"] == millionths((5000, "4.35"), (300, "3"), (1000, "5"))
     assert "--shared-prefix-tokens" in result.ledger("system+tools:5m").frame["adjustments"][3]
+
+
+@pytest.mark.parametrize("policy", ["none", "ideal", "explicit:10m"])
+def test_caching_is_not_blamed_when_it_was_not_tried(tmp_path, policy):
+    busy = trace(tmp_path, [counts(60 * n, 10_000 + 1000 * n) for n in range(4)])
+    verdict = cw.compare(busy, policy).verdict
+    assert verdict == "Keep things as they are: no policy that was tried saves anything here."
+
+
+def test_the_verdict_names_the_ttl_that_is_sent(tmp_path):
+    busy = trace(tmp_path, [counts(60 * n, 10_000 + 1000 * n) for n in range(4)])
+    result = cw.compare(busy, "30m")
+    assert totals(result) == {"30m": millionths((13_000, "6"), (33_000, "0.3"))}
+    assert result.verdict.startswith("Turn on caching with the 1h TTL")
+
+
+def test_a_ttl_is_not_its_own_rival(tmp_path):
+    # The log leaves its last 400 tokens unmarked; marking them, never to be read, costs more.
+    lines = [counts(0, 400, 0, 9000), counts(60, 400, 9000, 0, conversation="d")]
+    assert "the 5m TTL would add" not in cw.compare(trace(tmp_path, lines)).verdict
+
+
+def test_undated_rounds_are_no_reason_to_shorten_the_ttl(tmp_path):
+    split = [(0, 9000), (9000, 500), (9500, 500)]
+    lines = [counts(0, 0, read, written, long=True) for read, written in split]
+    undated = trace(tmp_path, [line | {"timestamp": None} for line in lines])
+    assert totals(cw.compare(undated))["1h"] == millionths((10_000, "6"), (18_500, "0.3"))
+    for result in (cw.compare(undated), cw.compare(undated, ["5m", "1h"])):
+        assert result.verdict.startswith("Keep the 1h TTL")
+        assert "no verdict on the TTL" in result.verdict
+    assert cw.optimize(undated).policy == "1h"
+
+
+def test_counts_cannot_rule_out_a_shared_system_prompt(tmp_path):
+    one_shots = trace(tmp_path, [counts(60 * n, 100_000, conversation=f"c{n}") for n in range(5)])
+    # Five prompts at 3 cost 1.50; one write at 3.75 and four reads at 0.30 cost 0.495.
+    for result in (cw.compare(one_shots), cw.optimize(one_shots)):
+        assert result.verdict.startswith("The answer depends on whether the calls share")
+        assert "--shared-prefix-tokens" in result.verdict
+    for result in (cw.explain(one_shots), cw.sweep(one_shots, "write_premium", [1.25, 2])):
+        assert result.verdict.endswith("give its size with --shared-prefix-tokens.")
+    assert cw.compare(one_shots).advice[0].saving_if_shared == pytest.approx(1.5 - 0.495)
+    assert cw.compare(one_shots, shared_prefix_tokens=0).verdict.startswith("Keep caching off")
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        [counts(7200 * n, 10_000, conversation=f"c{n}") for n in range(5)],
+        [counts(60 * n, 500, conversation=f"c{n}") for n in range(5)],
+        [counts(60 * n, 0, 0, 10_000 + n) for n in range(5)],
+    ],
+    ids=["sparse", "short", "rewritten"],
+)
+def test_sharing_is_not_raised_where_it_would_not_help(tmp_path, lines):
+    verdict = cw.compare(trace(tmp_path, lines)).verdict
+    assert verdict.startswith(("Keep caching off", "Turn caching off"))
+
+
+def test_a_cache_that_never_hit_is_not_said_to_save(tmp_path):
+    lines = [chat_counts(30 * n, 5000 + 500 * n, 0) for n in range(20)]
+    result = cw.compare(trace(tmp_path, lines))
+    assert result.recorded_cost == result.cost_without_caching == millionths((195_000, "2.5"))
+    assert "the log shows no cache read" in result.verdict
+    assert "which saves" not in result.verdict
+
+
+def test_a_replay_far_from_the_bill_is_flagged_when_the_bill_needs_an_assumption(tmp_path):
+    # The log gives no output, so it has no recorded cost. Its input is 195,000 tokens at 2.50.
+    frame = pd.DataFrame({"timestamp": [at(30 * n) for n in range(20)], "model": "gpt-4o"})
+    frame = frame.assign(input_tokens=range(5000, 15_000, 500), cached_input_tokens=0)
+    result = cw.compare(frame)
+    assert result.recorded_cost is None
+    assert result.verdict.endswith("the recorded counts cost $0.49.")
+
+
+def test_a_policy_without_a_price_is_not_taken_to_have_lost(tmp_path):
+    prices = tmp_path / "prices.toml"
+    rates = 'input = "1"\ncached_input = "0.1"\noutput = "2"\n'
+    prices.write_text(f'currency = "USD"\n[[models."{SONNET}".prices]]\n{rates}')
+    busy = trace(tmp_path, [counts(60 * n, 10_000 + 1000 * n) for n in range(4)])
+    compared = cw.compare(busy, prices=prices)
+    assert (totals(compared)["5m"], totals(compared)["none"]) == (None, Decimal("0.046"))
+    swept = cw.sweep(busy, "intact", [0.9, 1], prices=prices)
+    for result in (compared, cw.optimize(busy, prices=prices), swept):
+        assert result.verdict.startswith("There is no price for 5m and 1h, which might cost less")
+        assert "no cache_write rate" in result.verdict
+        assert "too close" not in result.verdict
+
+
+def test_a_few_long_marks_do_not_hide_the_short_ttl_on_undated_rounds(tmp_path):
+    lines = [counts(0, 0, 0, 9000, long=n == 0, conversation=f"c{n}") for n in range(3)]
+    undated = trace(tmp_path, [line | {"timestamp": None} for line in lines])
+    assert totals(cw.compare(undated))["5m"] == millionths((27_000, "3.75"))
+
+
+def test_storage_that_is_left_out_opens_the_verdict():
+    frame = pd.DataFrame({"timestamp": [at(20 * n) for n in range(8)], "model": "gemini-2.5-flash"})
+    frame = frame.assign(input_tokens=10_100, cached_input_tokens=10_000, output_tokens=0)
+    frame["cache_created_tokens"] = [10_000] + [0] * 7
+    frame["cache_status"] = ["created"] + ["reused"] * 7
+    assert cw.compare(frame).verdict.startswith("Some cache resources cannot be priced")
+    assert "cannot be priced" not in cw.compare(frame.assign(cache_ttl=300)).verdict
+
+
+def test_a_long_system_prompt_ahead_of_short_writes_is_not_called_the_short_ttl(tmp_path):
+    lines = [counts(10 * n, 0, 10_000 + 200 * n, 200) for n in range(1, 300)]
+    first = counts(0, 0, 0, 10_200)
+    first["usage"]["cache_creation"] = {
+        "ephemeral_1h_input_tokens": 10_000,
+        "ephemeral_5m_input_tokens": 200,
+    }
+    assert cw.compare(trace(tmp_path, [first, *lines])).advice[0].today == "as-recorded"

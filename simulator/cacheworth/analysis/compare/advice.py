@@ -36,6 +36,8 @@ class Advice:
     uncached_cost: float
     why_not: str | None = None
     """Why caching does not pay, where it does not."""
+    saving_if_shared: float = 0.0
+    """What it could still save, had the calls a system prompt in common that counts do not show."""
 
 
 def advise(
@@ -53,9 +55,9 @@ def advise(
     best = min(costs, key=lambda policy: round(costs[policy].value, 9), default=today)
     changes = best in costs and now.value - costs[best].value > margin
     chosen = costs[best] if changes else now
-    leads = {name: cost.minus(chosen) for name, cost in costs.items()}
+    leads = {name: cost.minus(chosen) for name, cost in costs.items() if name != today}
     if changes:
-        leads = {today: now.minus(chosen)} | {n: lead for n, lead in leads.items() if n != today}
+        leads = {today: now.minus(chosen)} | leads
     different = {n: lead for n, lead in leads.items() if max(-lead.low, lead.high) > margin}
     flipped = [name for name, lead in different.items() if lead.low < -margin]
     unsure = changes and leads[today].low < 0
@@ -86,6 +88,9 @@ def todays_policy(group: Group, baseline: Simulation) -> str:
     marks = marks.take(own[marks.round] & (marks.ttl > 0))
     if group.uses_resources:
         return "as-recorded"
+    # One long write serves many rounds whose own counters show only short ones.
+    if group.client is None and subject.recorded.long_end[group.rounds].any():
+        return "as-recorded"
     if not len(marks.round):
         return "default" if any(route.cache.interval for route in group.routes) else "none"
     whole = np.zeros(len(subject), np.bool_)
@@ -110,6 +115,10 @@ def why_caching_fails(group: Group, run: Simulation) -> str:
         )
     written = max(int(out.written[rounds].sum()), 1)
     reused = percent(int(out.read[rounds].sum()) / written)
-    if run.subject.blocks.paths.seen_tokens.sum() + run.subject.counted.inference.grew.sum() == 0:
-        return "no prompt repeats an earlier one's beginning"
+    subject = run.subject
+    repeats = subject.blocks.paths.seen_tokens.any() or subject.counted.inference.grew.any()
+    if not repeats and not out.read[rounds].any():
+        if subject.has_blocks[rounds].all():
+            return "no prompt repeats an earlier one's beginning"
+        return "no call continues an earlier one"
     return f"reads come to only {reused} of what is written; prefixes change or expire before reuse"

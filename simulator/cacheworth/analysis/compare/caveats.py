@@ -1,16 +1,19 @@
 """What a comparison leaves out or cannot answer."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Final, Self
 
 import numpy as np
 
 from cacheworth.accounting import Pricer
-from cacheworth.analysis.compare.contest import Contest
+from cacheworth.analysis.compare.contest import Contest, with_known_output
+from cacheworth.analysis.compare.estimates import Estimate
 from cacheworth.analysis.inputs import terms_of
-from cacheworth.model.arrays import Bools
+from cacheworth.model.arrays import UNKNOWN, Bools
 from cacheworth.model.errors import InputError
+from cacheworth.model.notes import Assumption
 from cacheworth.model.scenario import Scenario
 from cacheworth.model.trace import Trace
 from cacheworth.model.wording import amount, listed, percent
@@ -26,6 +29,9 @@ class Coverage:
     cause: str
     damaged: int
     output_known: bool
+    undated: bool
+    """Some rounds with a choice of TTL have no timestamps."""
+    storage_left_out: bool
 
     @classmethod
     def of(cls, today: Contest, compared: Bools) -> Self:
@@ -38,7 +44,10 @@ class Coverage:
             raise InputError(f"no round can be priced: {cause}")
         share = float(tokens[~compared].sum() / max(tokens.sum(), 1))
         damaged = sum(skip.damaged for skip in trace.skipped)
-        return cls(share, int((~compared).sum()), cause, damaged, today.output_known)
+        undated = any(group.ttls() and not group.dated for group in today.groups)
+        storage = not np.isnan(trace.seconds("storage_seconds")[~compared]).all()
+        rounds = int((~compared).sum())
+        return cls(share, rounds, cause, damaged, today.output_known, undated, storage)
 
     def sentences(
         self, simulated: Decimal | None, recorded: Decimal | None, currency: str
@@ -51,9 +60,19 @@ class Coverage:
             share = percent(self.share).capitalize()
             text = f"{share} of the tokens ({rounds}) are left out: {self.cause}."
             (opening if self.share > LEADS_THE_VERDICT else closing).append(text)
+        if self.storage_left_out:
+            opening.append(
+                "Some cache resources cannot be priced, so their storage is in no figure and they "
+                "look cheaper than they are."
+            )
         if self.damaged:
             closing.append(
                 f"The figures are incomplete: {self.damaged:,} damaged records were skipped."
+            )
+        if self.undated:
+            closing.append(
+                "Without timestamps nothing expires in the replay, so caching is shown at its "
+                "best and this is no verdict on the TTL."
             )
         if not self.output_known:
             closing.append(
@@ -68,9 +87,41 @@ class Coverage:
         return opening, closing
 
 
+def unpriced(estimates: Iterable[Estimate]) -> list[str]:
+    """Says which policies have no total, since one of them might have won."""
+    reasons = {each.policy: each.unknown_reason for each in estimates if each.unknown_reason}
+    if not reasons:
+        return []
+    return [
+        f"There is no price for {listed(list(reasons), 2)}, which might cost less: "
+        f"{next(iter(reasons.values()))} (see --prices)."
+    ]
+
+
 def recorded_cost(trace: Trace, scenario: Scenario, compared: Bools) -> Decimal | None:
     bill = Pricer(trace, terms_of(scenario)).costs()["total_cost"]
     return bill.total(compared) if bill.known[compared].all() else None
+
+
+def with_absent_reads_as_misses(trace: Trace) -> Trace:
+    """Some APIs omit a read of 0. An absent write stays unknown: every read was once written."""
+    absent = (trace.counts("cached_input_tokens") == UNKNOWN) & (trace.counts("input_tokens") >= 0)
+    if not absent.any():
+        return trace
+    note = Assumption("absent cached counts", f"0 on {absent.sum():,} rounds", "taken as misses")
+    trace = trace.assign(cached_input_tokens=trace.column("cached_input_tokens").mask(absent, 0))
+    return replace(trace, assumptions=(*trace.assumptions, note))
+
+
+def likely_bill(trace: Trace, scenario: Scenario, compared: Bools) -> Decimal | None:
+    """The recorded cost on a replay's own assumptions, to hold the replay of today against."""
+    terms = terms_of(scenario, creation_billed=scenario.creation_billed)
+    bill = Pricer(with_absent_reads_as_misses(with_known_output(trace)), terms).costs()[
+        "total_cost"
+    ]
+    counted = (trace.counts("cached_input_tokens") != UNKNOWN).any()
+    comparable = counted and scenario.output_tokens is None and bill.known[compared].all()
+    return bill.total(compared) if comparable else None
 
 
 def open_questions(contest: Contest) -> list[str]:

@@ -4,9 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from cacheworth.analysis.compare.advice import Advice, advise, todays_policy, why_caching_fails
+from cacheworth.analysis.compare.advice import (
+    WORTH_CHANGING,
+    Advice,
+    advise,
+    todays_policy,
+    why_caching_fails,
+)
 from cacheworth.analysis.compare.estimates import Estimate, Estimator
 from cacheworth.analysis.compare.groups import Group, group_of_rows, groups_of
+from cacheworth.analysis.compare.sharing import saving_if_shared
 from cacheworth.analysis.replay import Caches, Simulation, Subject
 from cacheworth.model.arrays import UNKNOWN, Bools
 from cacheworth.model.notes import Assumption
@@ -80,7 +87,11 @@ class Contest:
         return estimates, advice
 
     def _advice(self, group: Group, number: int, offered: list[str]) -> Advice:
-        options = [self.estimate(policy) for policy in offered if self._possible(policy, group)]
+        options = [
+            replace(self.estimate(policy), policy=group.as_sent(policy))
+            for policy in offered
+            if self._possible(policy, group)
+        ]
         today = todays_policy(group, self.baseline_run)
         baseline, none = self.estimate(self.today), self.estimate("none")
         advice = advise(group, number, today, baseline, options, none)
@@ -89,12 +100,19 @@ class Contest:
         if not any(route.cache.marks or route.cache.interval for route in group.routes):
             return advice
         caching = Simulation(self.caches, next(iter(group.ttls()), "default"))
-        return replace(advice, why_not=why_caching_fails(group, caching))
+        if self.estimator.by_group(caching)[number] < advice.uncached_cost * (1 - WORTH_CHANGING):
+            return advice  # It pays, under a policy that was not asked for.
+        if_shared = saving_if_shared(self.subject, group, self.estimator.compared)
+        return replace(
+            advice, why_not=why_caching_fails(group, caching), saving_if_shared=if_shared
+        )
 
     def _possible(self, policy: str, group: Group) -> bool:
-        kinds = {each.kind for _, each in PolicySet.parse(policy).groups}
+        policies = [each for _, each in PolicySet.parse(policy).groups]
+        kinds = {each.kind for each in policies}
         return (
             "ideal" not in kinds
+            and not any(map(group.shortens_unseen, policies))
             and policy != self.today
             and (kinds != {"none"} or group.can_switch_off)
         )

@@ -3,6 +3,7 @@
 from cacheworth.analysis.compare.advice import WORTH_CHANGING, Advice
 from cacheworth.analysis.compare.estimates import Spread
 from cacheworth.analysis.compare.result import Ranked
+from cacheworth.analysis.compare.sharing import undecided
 from cacheworth.model.duration import is_duration
 from cacheworth.model.wording import amount, listed, percent
 
@@ -15,7 +16,8 @@ _NAMES = {
 
 def sentences(advice: list[Advice], currency: str) -> list[str]:
     """One for each group, except that those with nothing to choose share one."""
-    settled = [each for each in advice if each.today == "default" and each.rival is None]
+    unchosen = [each for each in advice if each.today == "default" and each.rival is None]
+    settled = [each for each in unchosen if not each.group.never_read]
     if len(settled) < 2:
         return [_sentence(each, currency) for each in advice]
     others = [_sentence(each, currency) for each in advice if each not in settled]
@@ -29,6 +31,8 @@ def sentences(advice: list[Advice], currency: str) -> list[str]:
 def _sentence(advice: Advice, currency: str) -> str:
     words = {"keep": _keep, "change": _change, "too close to call": _too_close}
     text = words[advice.action](advice, currency)
+    if advice.saving_if_shared:
+        text = undecided(text, advice.saving_if_shared, currency)
     title = advice.group.title
     return f"For {'the ' * title.startswith('main')}{title}, {text}" if title else _capital(text)
 
@@ -48,7 +52,12 @@ def model_sentence(rows: list[Ranked], baseline: Ranked, currency: str) -> str:
         gain = now.minus(row.estimate.cost())
         verb, gain = ("saves", gain) if gain.value >= 0 else ("adds", Spread(0.0, {}).minus(gain))
         where = f"on {row.model}, " if row.model else ""
-        parts.append(f"{where}{policy_name(row.policy)} {verb} {saved(gain, now.value, currency)}")
+        if row.caches.subject.scenario.compaction:
+            where += "with compaction, "
+        name = (
+            "leaving caching as it is" if row.policy == "as-recorded" else policy_name(row.policy)
+        )
+        parts.append(f"{where}{name} {verb} {saved(gain, now.value, currency)}")
     today = amount(now.value, currency) + (f" on {baseline.model}" if baseline.model else "")
     text = f"Against {today} as things are: {'; '.join(parts) or 'nothing is priced'}."
     first, *others = [row.estimate for row in best.values()] or [baseline.estimate]
@@ -81,10 +90,16 @@ def _keep(advice: Advice, currency: str) -> str:
         dearer = f"{policy_name(advice.rival)} would add {extra}"
     if advice.today == "none":
         if not advice.why_not:
-            return "keep things as they are: no policy saves anything here."
+            return "keep things as they are: no policy that was tried saves anything here."
         loses = f"caching loses money here ({dearer})" if dearer else "caching saves nothing here"
         return f"keep caching off: {loses}, because {advice.why_not}."
     gain = advice.uncached_cost - advice.cost
+    if advice.today == "default" and advice.group.never_read and gain > 0:
+        return (
+            "no setting would help, but the log shows no cache read although the provider caches "
+            f"by itself. At the usual hit rate that would save {amount(gain, currency)}: check "
+            "that the prompts begin alike and that the log records cached tokens."
+        )
     if advice.today == "default" and not dearer:
         saves = (
             f"which saves {amount(gain, currency)} against no caching"

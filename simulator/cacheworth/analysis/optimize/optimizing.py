@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from typing import Any, Final
 
 from cacheworth.analysis.compare.advice import todays_policy
-from cacheworth.analysis.compare.caveats import Coverage, open_questions, recorded_cost
+from cacheworth.analysis.compare.caveats import Coverage, likely_bill, open_questions, unpriced
 from cacheworth.analysis.compare.contest import Contest, with_known_output
 from cacheworth.analysis.compare.estimates import Estimate
 from cacheworth.analysis.compare.groups import Group, groups_of
 from cacheworth.analysis.compare.result import ranged, rounded
+from cacheworth.analysis.compare.sharing import saving_if_shared
 from cacheworth.analysis.inputs import ScenarioLike, scenario_of, trace_of
 from cacheworth.analysis.optimize import result as names
 from cacheworth.analysis.optimize import verdict
@@ -76,12 +77,15 @@ def optimize(
     cheapest_rival = min(each.cost().value for each in (now, rival or now))
 
     rounds = int(parts.earlier.sum()), int(parts.later.sum())
-    recorded = None if subject.moved or asked.compaction else recorded_cost(given, asked, later)
+    recorded = None if subject.moved or asked.compaction else likely_bill(given, asked, later)
     opening, closing = coverage.sentences(now.total, recorded, currency)
+    stock = contest.stock_policies()
+    gaps = unpriced(contest.estimate(p) for p in stock if is_duration(p) or "explicit" in p)
     sentences = [
         *opening,
+        *gaps,
         *(
-            verdict.advice(c, currency)
+            verdict.advice(c, 0.0 if gaps else _if_shared(contest, c), currency)
             for c, seen in zip(choices, chosen.seen, strict=True)
             if seen
         ),
@@ -176,6 +180,12 @@ def _choice(contest: Contest, chosen: Chosen, number: int, today: str) -> Choice
         settable_saving=now.minus(own),
         settings=dict.fromkeys(_setting_names(group) if is_duration(settable) else (), settable),
     )
+
+
+def _if_shared(contest: Contest, choice: Choice) -> float:
+    if choice.policy != "none":
+        return 0.0
+    return saving_if_shared(contest.subject, choice.group, contest.estimator.compared)
 
 
 def _setting_names(group: Group) -> list[str]:

@@ -6,9 +6,11 @@ from functools import partial
 from itertools import pairwise, product
 from typing import Any, Final
 
+from cacheworth.analysis.compare.caveats import unpriced
 from cacheworth.analysis.compare.contest import Contest
 from cacheworth.analysis.compare.estimates import Estimate
 from cacheworth.analysis.compare.result import ranged
+from cacheworth.analysis.compare.sharing import hidden_sharing
 from cacheworth.analysis.inputs import ScenarioLike, scenario_of, trace_of
 from cacheworth.analysis.ledgers import scenario_policy
 from cacheworth.analysis.sweep import verdict
@@ -95,6 +97,7 @@ class _Run:
             values: bench.estimates(points[values], wanted, ranged=True)
             for values in tracked(points, "Sweeping")
         }
+        opening += unpriced(each[policy] for each in grid.values() for policy in policies)
         samples = [s for values, each in grid.items() for s in _samples(values, each, policies)]
         found = list(self._crossings(grid, grids, policies))
         best = _best(samples) if all(each.is_choice for each in parameters) else None
@@ -106,6 +109,10 @@ class _Run:
         if found or not best:
             sentences.append(verdict.leaders(parameters, samples, found))
         sentences += verdict.doubt(samples, grid, policies)
+        if "shared_prefix_tokens" not in {each.key for each in parameters} and not any(
+            sample.read_share for sample in samples
+        ):
+            sentences += hidden_sharing(today.subject, today.priced)
         return Sweep(
             verdict=" ".join([*opening, *sentences, *closing]),
             parameters=parameters,
