@@ -238,6 +238,7 @@ def test_refusals(category, output, month, free):
             },
             {"web_search_requests": 1},
         ),
+        ("openrouter", {"provider": "DeepInfra"}, {"provider": "openrouter/DeepInfra"}),
         (
             "openai-chat",
             {"created": 86400, "service_tier": "flex"},

@@ -48,3 +48,9 @@ def test_bad_policies_are_named(text):
 @pytest.mark.parametrize(("text", "seconds"), [("90s", 90), ("1.5h", 5400), ("2 days", 172_800)])
 def test_durations(text, seconds):
     assert parse_duration(text) == parse_duration(format_duration(seconds)) == seconds
+
+
+def test_a_group_name_can_hold_a_semicolon():
+    parsed = PolicySet.parse(r"a\;b=1h;5m")
+    assert [name for name, _ in parsed.groups] == ["a;b", None]
+    assert PolicySet.parse(str(parsed)) == parsed

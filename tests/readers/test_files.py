@@ -274,3 +274,20 @@ def test_a_cut_record_is_counted(folder, name, data):
     cut = last[: data.draw(st.integers(1, len(last) - 1))]
     trace = read_or_refuse(write(folder / "cut", *SAMPLES[name], cut))
     assert [(skip.line, skip.damaged) for skip in trace.skipped] == [(len(SAMPLES[name]) + 1, True)]
+
+
+def test_a_head_of_blank_lines_is_passed_over_at_once(tmp_path):
+    (tmp_path / "notes.txt").write_text(" \n" * 4000 + "words\n")
+    with pytest.raises(InputError, match="unknown format"):
+        read(tmp_path / "notes.txt")
+
+
+def test_json_records_take_a_column_mapping(tmp_path):
+    (tmp_path / "rows.jsonl").write_text('{"sent": 7, "got": 2}\n{"sent": 9, "got": 1}\n')
+    trace = read(tmp_path / "rows.jsonl", columns={"input_tokens": "sent", "output_tokens": "got"})
+    assert values(trace, "input_tokens") == [7, 9]
+
+
+def test_ids_that_only_end_alike_are_different_calls():
+    ids = ["a" * 20 + "-common-end", "b" * 20 + "-common-end", None, None, "é"]
+    assert len(read(pd.DataFrame({"request_id": [*ids, ids[0]], "input_tokens": 5}))) == 5

@@ -66,7 +66,10 @@ class Pricer:
     def _assumptions(self, bill: Bill) -> Iterator[Assumption]:
         terms, trace = self.terms, bill.trace
         if terms.prices_at is not None:
-            yield Assumption("price date", f"{terms.prices_at} for every round", "--prices-at")
+            is_latest = terms.prices_at == terms.catalog.as_of
+            source = "the price table's as_of date" if is_latest else "given"
+            value = f"{terms.prices_at} for every round"
+            yield Assumption("price date", value, source, "--prices-at")
         elif undated := int(trace.column("timestamp").isna().sum()):
             value = f"{terms.catalog.as_of} for {count_of(undated)} with no date"
             yield Assumption("price date", value, "the price table's as_of date", "--prices-at")

@@ -18,7 +18,7 @@ METERS: Final[Mapping[str, Meter]] = {
     "gemini": gemini.GeminiMeter(gemini.USAGE),
     "openai-responses": openai.OpenAIMeter(openai.RESPONSES),
     "openai-chat": openai.OpenAIMeter(openai.CHAT),
-    "openrouter": openai.OpenAIMeter(openai.CHAT),
+    "openrouter": openai.OpenRouterMeter(openai.CHAT),
     "litellm": openai.OpenAIMeter(openai.LITELLM),
     "deepseek": openai.OpenAIMeter(openai.DEEPSEEK),
     "xai": openai.OpenAIMeter(openai.XAI),

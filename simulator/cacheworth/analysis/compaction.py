@@ -6,7 +6,6 @@ from typing import Final, NamedTuple
 import numpy as np
 import pandas as pd
 
-from cacheworth.analysis.inputs import terms_of
 from cacheworth.engine.compiled import kernel
 from cacheworth.engine.inference import round_before
 from cacheworth.engine.tree import MAX_SCALE, Requests, TreeBuilder
@@ -50,7 +49,7 @@ def compacted(trace: Trace, scenario: Scenario) -> Trace:
     """
     if scenario.compaction is None:
         return trace
-    trace = _with_parsed_bodies(trace, scenario)
+    trace = _without_partial_bodies(trace)
     history = _History(trace, scenario.shared_prefix_tokens)
     plan = _Plan(history, scenario.compaction)
     result = trace.take(plan.origin).assign(**{ORIGIN: nullable(plan.origin)})
@@ -59,14 +58,10 @@ def compacted(trace: Trace, scenario: Scenario) -> Trace:
     return replace(result, assumptions=(*trace.assumptions, *_assumptions(plan)))
 
 
-def _with_parsed_bodies(trace: Trace, scenario: Scenario) -> Trace:
-    # The replay imports this module.
-    from cacheworth.analysis.replay.bodies import prompts_of
-    from cacheworth.analysis.replay.routes import recorded_routes
-
-    if trace.bodies is None:
+def _without_partial_bodies(trace: Trace) -> Trace:
+    """A conversation whose history is kept by the server is known better by its counts."""
+    if trace.bodies is None or (prompts := trace.prompts) is None:
         return trace
-    prompts = prompts_of(trace, *recorded_routes(trace, terms_of(scenario).catalog), scenario)
     estimate = prompts.sum(prompts.blocks["tokens"])
     partial = trace.bodies.astype(np.bool_) & (_sizes(trace, estimate) > MAX_SCALE * estimate)
     thread = trace.groups("conversation", "model", "scope")[0]

@@ -27,6 +27,8 @@ class Counts(NamedTuple):
     """Read plus written, on a cache with marks; otherwise `UNKNOWN`."""
     ttl: Floats
     """The lifetime that was in force."""
+    head_ttl: Floats
+    """The lifetime of a longer write ahead of that one; otherwise 0."""
     thread: Ints
     """A conversation on one model, or else the rounds that may be chained."""
     family: Ints
@@ -87,6 +89,15 @@ class Inference:
         self.continues = self.grew | self.witnessed
         self.family_alive = _family_alive(counts)
         self.shared_size = self._shared_sizes()
+        opens = (counts.cached_end != UNKNOWN) & ~(self.grew & ~self.broken) & self.family_alive
+        missed, hit = (
+            np.bincount(counts.family, opens & holds)[counts.family] > 0
+            for holds in (counts.read == 0, counts.read > 0)
+        )
+        self.shared_unmarked = missed & ~hit & (counts.shared_prefix != UNKNOWN)
+        """A given prefix that was never read had no mark of its own."""
+        self.several_prefixes = missed & hit
+        """Some conversations found their beginning cached and others did not."""
 
     @property
     def broken(self) -> Bools:
@@ -117,7 +128,7 @@ class Inference:
         read = np.maximum(counts.read, 0)
         on_marks = counts.cached_end != UNKNOWN
         shared = np.minimum(self.shared_size[counts.family], counts.prompt)
-        shared_shown = on_marks & self.family_alive
+        shared_shown = on_marks & self.family_alive & ~self.shared_unmarked
         intact = np.where(self.expired, beliefs.intact_across_expiry, beliefs.intact)
         common = np.minimum(self.previous_prompt, counts.prompt)
         believed = common - (1 - intact) * np.maximum(common - shared, 0)
@@ -190,13 +201,15 @@ def _family_alive(counts: Counts) -> Bools:
 
 @kernel
 def _follow_families(counts: Counts, expires: Floats, ready: Floats, alive: Bools) -> None:
+    head = np.zeros(len(expires))
     for r in range(len(counts.start)):
         family, now = counts.family[r], counts.start[r]
         exists = expires[family] >= now
         alive[r] = exists and ready[family] <= now
         if counts.read[r] != UNKNOWN:
             ready[family] = min(ready[family], counts.ready[r]) if exists else counts.ready[r]
-            expires[family] = max(expires[family], now + counts.ttl[r])
+            head[family] = max(head[family] * exists, counts.head_ttl[r])
+            expires[family] = max(expires[family], now + max(counts.ttl[r], head[family]))
 
 
 @kernel

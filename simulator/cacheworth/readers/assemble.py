@@ -20,6 +20,9 @@ WORKING_COLUMNS = {
 }
 """Used to join records across files, and then dropped. Named apart from any user's column."""
 
+OWN_COLUMNS = {"prefix_chars": "Int64"}
+"""Read by a replay, and carried into the ledger like a user's column."""
+
 
 def working(name: str) -> str:
     return f"__{name}"
@@ -36,10 +39,12 @@ def assemble(batches: list[Batch]) -> Trace:
     sizes = [batch.size for batch in batches]
     present = {name for batch in batches for name in batch.columns}
     columns = {}
-    for name, dtype in {**COLUMNS, **WORKING_COLUMNS}.items():
+    for name, dtype in {**COLUMNS, **OWN_COLUMNS, **WORKING_COLUMNS}.items():
         if name in present:
             parts = [batch.columns.pop(name, None) for batch in batches]
-            columns[name if name in COLUMNS else working(name)] = _joined(parts, sizes, dtype)
+            columns[working(name) if name in WORKING_COLUMNS else name] = _joined(
+                parts, sizes, dtype
+            )
     bodies = prompts = None
     if "body" in present:
         bodies = _objects([batch.columns.pop("body", None) for batch in batches], sizes)

@@ -50,7 +50,6 @@ def exchanged(
         ):
             return False
         call.api = call.api or endpoint.api
-        call.provider = call.provider or endpoint.provider
         if endpoint.provider == "bedrock":
             # Only the URL has the inference profile, which sets the price.
             call.model = call.model or endpoint.model
@@ -61,6 +60,7 @@ def exchanged(
         call.fill(adapter_for(call.api).request_columns(request))
     if endpoint is not None:
         call.model, call.region = call.model or endpoint.model, call.region or endpoint.region
+        call.provider = call.provider or endpoint.provider
     if endpoint is not None and endpoint.operation != "generate" and call.kind != "allocation":
         if endpoint.operation != "cache-create":
             return False

@@ -75,6 +75,7 @@ class Round(msgspec.Struct, gc=False):
     cache_resource: str | None = None
     reported_cost: str | None = None
     prompt_tokens: Count | None = None
+    prefix_chars: Count | None = None
     scope: str | None = None
     app: str | None = None
     client: str | None = None

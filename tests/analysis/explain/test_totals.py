@@ -110,3 +110,10 @@ def test_the_command(tmp_path, capsys):
     assert summary["causes"][0]["cause"] == "system changed"
     assert sum(Decimal(each["cost"]) for each in summary["causes"]) == Decimal(summary["gap"])
     assert pd.read_csv(file)["cost"].sum() == pytest.approx(float(summary["gap"]))
+
+
+def test_a_change_of_policy_has_the_range_that_compare_gives_it():
+    fix = next(fix for fix in cw.explain("sample:claude-code").fixes if fix.policy)
+    [row] = cw.compare("sample:claude-code", fix.policy).scenarios
+    assert fix.saving_low < fix.saving < fix.saving_high
+    assert (fix.saving_low, fix.saving_high) == (row.saving_low, row.saving_high)

@@ -134,6 +134,14 @@ class OpenAIMeter(Meter):
         return DEEPSEEK if "prompt_cache_hit_tokens" in usage else self.usage_map
 
 
+class OpenRouterMeter(OpenAIMeter):
+    def response_columns(self, response: Native, usage: Native, at: datetime | None) -> Json:
+        """The host that served the call sets its price."""
+        host = label(response, "provider")
+        columns = super().response_columns(response, usage, at)
+        return {**columns, "provider": host and f"openrouter/{host}"}
+
+
 class OllamaMeter(OpenAIMeter):
     def usage_of(self, response: Native) -> Any:
         return response.get("usage") or (response if self.fits(response) else None)

@@ -14,6 +14,7 @@ from cacheworth.analysis.compare.advice import WORTH_CHANGING
 from cacheworth.analysis.compare.contest import Contest, with_known_output
 from cacheworth.analysis.compare.estimates import Spread
 from cacheworth.analysis.compare.result import MONEY_FIELDS, ranged
+from cacheworth.analysis.compare.sharing import MAY_SHARE, hidden_sharing
 from cacheworth.analysis.compare.verdict import policy_name, saved
 from cacheworth.analysis.replay import Subject
 from cacheworth.analysis.replay.parts import merged_assumptions, narrowed
@@ -23,7 +24,7 @@ from cacheworth.model.notes import Assumption, Skipped
 from cacheworth.model.policy import PolicySet
 from cacheworth.model.scenario import Scenario
 from cacheworth.model.trace import Trace
-from cacheworth.model.wording import percent
+from cacheworth.model.wording import listed, percent
 
 TODAY: Final = "as-recorded"
 
@@ -38,6 +39,8 @@ class PartCost(NamedTuple):
     left_out_tokens: int
     assumptions: list[Assumption]
     absent_groups: set[str]
+    may_share: bool
+    """Caching might pay on a system prompt that the counts do not show."""
 
     @classmethod
     def of(cls, part: Trace, scenario: Scenario, policy: PolicySet) -> Self:
@@ -49,7 +52,10 @@ class PartCost(NamedTuple):
         sizes = int(np.sum(tokens)), int(np.sum(tokens * ~contest.priced))
         notes = [*contest.subject.trace.assumptions, *estimate.assumptions]
         currency = contest.subject.pricer.currency
-        return cls(estimate.total, estimate.cost(), currency, *sizes, notes, absent)
+        cost = estimate.cost()
+        uncached = str(policy) == TODAY and not estimate.read_share
+        may_share = uncached and bool(hidden_sharing(contest.subject, contest.priced))
+        return cls(estimate.total, cost, currency, *sizes, notes, absent, may_share)
 
 
 class Row(NamedTuple):
@@ -88,6 +94,10 @@ class ClusterComparison(Printed):
         best = next(row.policy for row in rows if row.policy != "ideal")
         priced = {policy: cost for policy, (total, cost) in sums.items() if total is not None}
         said = [_advice(best, priced, currency)]
+        if unpriced := [policy for policy in costs if policy not in priced]:
+            said.append(f"There is no price for {listed(unpriced)}, which might cost less.")
+        if any(part.may_share for part in today):
+            said.append(MAY_SHARE)
         if left_out:
             said.insert(0, f"Left out for want of a price: {percent(left_out)} of the tokens.")
         if damaged := sum(skip.damaged for skip in skipped):

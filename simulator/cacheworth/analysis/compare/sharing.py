@@ -5,10 +5,14 @@ import numpy as np
 from cacheworth.analysis.compare.advice import WORTH_CHANGING
 from cacheworth.analysis.compare.groups import Group, groups_of
 from cacheworth.analysis.replay import Caches, Simulation, Subject
-from cacheworth.model.arrays import UNKNOWN, Bools
+from cacheworth.model.arrays import Bools
 from cacheworth.model.trace import Trace
 from cacheworth.model.wording import amount
 
+MAY_SHARE = (
+    "That takes it that the calls share no system prompt, which counts do not show; "
+    "if they do, give its size with --shared-prefix-tokens."
+)
 _COUNTERS = ["cached_input_tokens", "cache_created_tokens", "cache_created_long_tokens"]
 
 
@@ -18,7 +22,7 @@ def saving_if_shared(subject: Subject, group: Group, compared: Bools) -> float:
     if not group.ttls() or group.client or subject.scenario.shared_prefix_tokens is not None:
         return 0.0
     rounds = group.rounds[~subject.has_blocks[group.rounds] & compared[subject.rows[group.rounds]]]
-    named = subject.trace.labels("conversation")[0][subject.rows[rounds]] != UNKNOWN
+    named = subject.trace.holds("conversation")[subject.rows[rounds]]
     broken = named & subject.counted.inference.broken[subject.counted.place[rounds]]
     minimum = group.routes[0].usual_minimum(subject.scenario)
     rounds = np.sort(rounds[~broken & (subject.tokens[rounds] >= minimum)])
@@ -49,7 +53,4 @@ def hidden_sharing(subject: Subject, compared: Bools) -> list[str]:
     """A caveat for a result that finds nothing worth caching."""
     if not any(saving_if_shared(subject, group, compared) for group in groups_of(subject)):
         return []
-    return [
-        "That takes it that the calls share no system prompt, which counts do not show; "
-        "if they do, give its size with --shared-prefix-tokens."
-    ]
+    return [MAY_SHARE]

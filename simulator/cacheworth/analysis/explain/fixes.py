@@ -8,6 +8,8 @@ from typing import Final
 import numpy as np
 
 from cacheworth.accounting import Amounts
+from cacheworth.analysis.compare.estimates import Estimator
+from cacheworth.analysis.compare.result import ranged
 from cacheworth.analysis.explain.causes import CAUSES, Cause
 from cacheworth.analysis.explain.edits import BlockChanges
 from cacheworth.analysis.explain.mending import mended
@@ -66,7 +68,7 @@ class Fixer:
             if saving := [fix for fix in tried if fix.saving and fix.saving > 0]:
                 fix = max(saving, key=_saving_of)
                 best.setdefault(fix.policy, fix)
-        return mends + sorted(best.values(), key=_saving_of, reverse=True)
+        return mends + sorted(map(self._with_range, best.values()), key=_saving_of, reverse=True)
 
     def _of_prompts(self, changes: BlockChanges) -> Iterator[Fix]:
         """The change that loses most comes first. Undoing it may bring another to light."""
@@ -122,6 +124,14 @@ class Fixer:
             return Fix(action, cause, self._saving(Simulation(self._run.caches, policy)), policy)
         except InputError:  # The trace lacks what this policy needs.
             return Fix(action, cause, None, policy)
+
+    def _with_range(self, fix: Fix) -> Fix:
+        run = self._run
+        estimator = Estimator(run.caches, self._priced, np.zeros(len(self._priced), np.int64), 1)
+        today = estimator.estimate(str(run.policy), run).cost()
+        gain = today.minus(estimator.estimate(str(fix.policy)).cost())
+        _, low, high = ranged(fix.saving, gain.low - gain.value, gain.high - gain.value)
+        return fix._replace(saving_low=low, saving_high=high)
 
     def _with_prompts(self, prompts: Prompts) -> Simulation:
         subject, curves = self._run.subject, self._run.caches.curves

@@ -48,6 +48,9 @@ class Fix(NamedTuple):
     """A replay without the fix, less one with it."""
     policy: str | None = None
     """The policy that was replayed; None for a change to the prompts."""
+    saving_low: Decimal | None = None
+    """For a policy, its range as `compare` gives it."""
+    saving_high: Decimal | None = None
 
 
 @dataclass(frozen=True, repr=False)
@@ -148,7 +151,13 @@ class Explanation(Displayed):
             sentences.append(f"{actions}: a replay saves {gain}.")
         if best := next((fix for fix in self.fixes if fix.policy), None):
             action = f"Then {_uncapped(best.action)}" if mends else best.action
-            sentences.append(f"{action}: a replay saves {amount(best.saving, self.currency)}.")
+            middle, low, high = (
+                amount(each, self.currency)
+                for each in (best.saving, best.saving_low, best.saving_high)
+            )
+            doubt = ", so it may not pay" * ((best.saving_low or 0) < 0)
+            extent = f" ({low} to {high}{doubt})" * (low != high)
+            sentences.append(f"{action}: a replay saves {middle}{extent}.")
         return sentences
 
     def _money(self, value: Decimal) -> str:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Any, Final
 
-from cacheworth.analysis.compare.advice import todays_policy
+from cacheworth.analysis.compare.advice import WORTH_CHANGING, todays_policy
 from cacheworth.analysis.compare.caveats import Coverage, likely_bill, open_questions, unpriced
 from cacheworth.analysis.compare.contest import Contest, with_known_output
 from cacheworth.analysis.compare.estimates import Estimate
@@ -102,7 +102,7 @@ def optimize(
         choices=choices,
         tested=tested,
         against_single_ttl=single,
-        held_up=best.cost().value <= cheapest_rival + verdict.NOISE if parts.at else None,
+        held_up=best.cost().value * (1 - WORTH_CHANGING) <= cheapest_rival if parts.at else None,
         split_at=parts.at,
         earlier_rounds=rounds[0],
         later_rounds=rounds[1],

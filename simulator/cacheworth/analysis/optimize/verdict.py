@@ -54,7 +54,7 @@ def standing(tested: Mapping[str, Tested], single: Spread | None, currency: str)
     if BOUND in tested:
         others.append(f"a lower bound of {cost(BOUND)}")
     text = f"The optimized policy costs {cost(OPTIMIZED)}, against {listed(others, len(others))}."
-    if single and single.value < -NOISE:
+    if single and single.value < -WORTH_CHANGING * float(tested[OPTIMIZED].total_cost or 0):
         text += f" It did not hold up: that TTL alone costs {amount(-single.value, currency)} less."
     return text
 

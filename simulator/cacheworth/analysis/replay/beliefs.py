@@ -134,12 +134,14 @@ class UsageBeliefs:
         return np.where(self._unseen, lowest, 1.0)
 
     def _true_chain_share(self) -> Floats:
-        """Unrelated prompts grow half the time, so only growth beyond that shows conversations."""
+        """Unrelated prompts grow half the time, so only growth beyond that shows conversations.
+        Prompts of one size show nothing."""
         inference = self._inference
         thread = inference.counts.thread
         grew = np.bincount(thread, inference.grew)
         shrank = np.bincount(thread, inference.previous != UNKNOWN) - grew
-        shares: Floats = np.clip(1 - shrank / np.maximum(grew, 1), 0, 1)
+        longer = inference.grew & (inference.counts.prompt > inference.previous_prompt)
+        shares: Floats = np.clip((np.bincount(thread, longer) - shrank) / np.maximum(grew, 1), 0, 1)
         return shares[thread]
 
     def _own_intact_share(self, scope: Ints) -> Floats:

@@ -91,7 +91,7 @@ class Caches:
             if subject.scenario.hit_rates == "observed" and route.same_model(
                 subject.sources[number]
             ):
-                read = subject.recorded.read[rounds]
+                read = np.where(subject.on_resource, UNKNOWN, subject.recorded.read)[rounds]
                 curve = self.fit(curve, rounds, read, hit_rates.PRIOR_ROUNDS)
             curves[number] = stated_curve(route, subject.scenario, curve)
         return curves
@@ -131,7 +131,9 @@ class Caches:
         ends = [
             Doubt(about, end) for about, on in open_questions.items() if on for end in (False, True)
         ]
-        if subject.rounds().outside[subject.recorded.long].any():
+        unsure = (subject.rounds().outside > 0) | subject.counted.unsure_shared
+        long = subject.recorded.long | (subject.counted.longest_ttl > subject.recorded.ttl)
+        if unsure[long].any():
             ends.append(Doubt(Uncertain.OUTSIDE, False))
         return subject.counted.beliefs.doubts() + ends
 

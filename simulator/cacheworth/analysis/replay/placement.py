@@ -71,7 +71,8 @@ def recorded_marks(subject: Subject, rounds: Ints, rules: MarkRules) -> tuple[Ma
     ttl = np.where(recorded.long, long, short)
     end = np.where(recorded.cached_end == UNKNOWN, subject.tokens, recorded.cached_end)
     block = subject.blocks.last_within(subject.blocks.place[with_blocks], end[with_blocks])
-    shared = _on_shared_prefix(subject, counted, ttl[counted])
+    unmarked = subject.counted.inference.shared_unmarked[subject.counted.place[counted]]
+    shared = _on_shared_prefix(subject, counted, ttl[counted] * ~unmarked)
     long_end = recorded.long_end[counted]
     shared = shared._replace(
         tokens=np.where(long_end > 0, long_end, np.minimum(shared.tokens, end[counted])),

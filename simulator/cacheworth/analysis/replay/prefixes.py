@@ -147,6 +147,7 @@ class CountedPrefixes:
             read=recorded.read[rounds],
             cached_end=recorded.cached_end[rounds],
             ttl=recorded.ttl[rounds],
+            head_ttl=recorded.head_ttl[rounds],
             thread=thread,
             family=self._families(subject, thread),
             stated_previous=self._stated_previous(subject),
@@ -165,6 +166,15 @@ class CountedPrefixes:
             subject.scope[rounds],
             subject.scenario,
         )
+        head = counts.head_ttl
+        if head.any():
+            head = np.array(pd.Series(head).groupby(counts.family).cummax(), np.float64)
+        self.longest_ttl = recorded.ttl.copy()
+        """For each of the subject's rounds, the longest TTL that may have served it."""
+        self.longest_ttl[rounds] = np.maximum(counts.ttl, head * (self.client_of == UNKNOWN))
+        self.unsure_shared = np.zeros(len(subject), np.bool_)
+        """The subject's rounds whose prefix may have been idle for longer than it seems."""
+        self.unsure_shared[rounds] = self.inference.several_prefixes & (self.client_of == UNKNOWN)
         self.shared_node = (self.first_node + len(rounds) + counts.family).astype(np.int32)
 
     def limit(self, rounds: Rounds, doubt: Doubt | None) -> None:
@@ -201,7 +211,7 @@ class CountedPrefixes:
     def _given_prefix(self, subject: Subject) -> Ints:
         """The scenario's figure, or the size of the cache resource that a round read."""
         given = subject.scenario.shared_prefix_tokens
-        uses_resource = subject.trace.holds("cache_resource")[subject.rows[self.rounds]]
+        uses_resource = subject.on_resource[self.rounds]
         read = subject.recorded.read[self.rounds]
         return np.where(uses_resource & (read > 0), read, UNKNOWN if given is None else given)
 

@@ -28,10 +28,17 @@ class Recorded(NamedTuple):
     """It is known to have been served without caching."""
     long: Bools
     ttl: Floats
+    head_ttl: Floats
+    """The lifetime of the write that ends at `long_end`; otherwise 0."""
 
 
 def recorded_caching(
-    usage: UsageColumns, asked_ttl: Floats, thread: Ints, route_of: Ints, routes: list[Route]
+    usage: UsageColumns,
+    asked_ttl: Floats,
+    thread: Ints,
+    scope: Ints,
+    route_of: Ints,
+    routes: list[Route],
 ) -> Recorded:
     rules = [route.cache.marks for route in routes]
     short_ttl = np.array([r.short_ttl if r else BEST_EFFORT_SECONDS for r in rules])[route_of]
@@ -44,23 +51,28 @@ def recorded_caching(
     asked = ~np.isnan(asked_ttl)
     on_marks = has_marks & (~has_both | asked | _any_in_group(written > 0, thread))
 
-    active = on_marks & (end > 0)
-    off = on_marks & (usage.cached_input_tokens == 0) & (end == 0)
+    # Without a write count, a miss on a cache that otherwise reads is a write.
+    missed = on_marks & (usage.cached_input_tokens == 0)
+    wrote = missed & (written == UNKNOWN) & _any_in_group(read > 0, scope)
+    active = on_marks & (end > 0) | wrote
+    off = missed & (end == 0) & ~wrote
     # A best-effort cache that never hit was not counted at all, or not in use.
     best_effort = ~on_marks & _any_in_group(read > 0, route_of)
     written_long = usage.cache_created_long_tokens
     says_long = np.where(asked, asked_ttl > short_ttl, np.nan)
     says_long = np.where((written > 0) & (written_long >= 0), written_long == written, says_long)
-    long = _spread_over_thread(says_long, thread) & ~np.isnan(long_ttl)
+    long = _spread_over_thread(says_long, thread, scope) & ~np.isnan(long_ttl)
+    mixed = (written_long > 0) & (written_long < written)
     return Recorded(
         read=np.where(active | best_effort, read, UNKNOWN),
         # A log with no write count marks its whole prompt, as far as can be told.
         cached_end=np.where(active, np.where(written == UNKNOWN, usage.input_tokens, end), UNKNOWN),
-        long_end=np.where((written_long > 0) & (written_long < written), read + written_long, 0),
+        long_end=np.where(mixed, read + written_long, 0),
         marked=active | (on_marks & asked),
         unmarked=off & ~asked,
         long=long,
         ttl=np.where(long, long_ttl, short_ttl),
+        head_ttl=np.nan_to_num(long_ttl) * mixed,
     )
 
 
@@ -70,9 +82,10 @@ def _any_in_group(holds: Bools, group: Ints) -> Bools:
     return found[group]
 
 
-def _spread_over_thread(says_long: Floats, thread: Ints) -> Bools:
-    """A round that wrote nothing has the TTL of its neighbours."""
+def _spread_over_thread(says_long: Floats, thread: Ints, scope: Ints) -> Bools:
+    """A round that wrote nothing has its conversation's TTL, else that of the latest write."""
     if not (says_long == 1).any():
         return np.zeros(len(thread), np.bool_)
     earlier = pd.Series(says_long).groupby(thread, sort=False).ffill()
-    return (earlier.groupby(thread, sort=False).bfill() == 1).to_numpy(np.bool_)
+    latest = pd.Series(says_long).groupby(scope, sort=False).ffill()
+    return (earlier.groupby(thread, sort=False).bfill().fillna(latest) == 1).to_numpy(np.bool_)

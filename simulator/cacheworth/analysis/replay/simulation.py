@@ -131,12 +131,19 @@ class Simulation:
         if survival == 1:
             return rounds
         outside = np.where(self._shortened, rounds.outside * survival, rounds.outside)
-        return rounds._replace(outside=outside.astype(np.int32))
+        unsure = self._shortened & self.subject.counted.unsure_shared
+        shared = np.where(unsure, rounds.shared_tokens * survival, rounds.shared_tokens)
+        return rounds._replace(
+            outside=outside.astype(np.int32), shared_tokens=shared.astype(np.int32)
+        )
 
     @cached_property
     def _shortened(self) -> Bools:
         """Rounds with an outside entry whose marks are all shorter than the recorded ones."""
         longest, marks = np.zeros(len(self.subject), np.int32), self.schedule.marks
         np.maximum.at(longest, marks.round, marks.ttl)
-        shorter = (longest > 0) & (longest < self.subject.recorded.ttl)
-        return shorter & (self.subject.rounds().outside > 0)
+        shorter = (longest > 0) & (longest < self.subject.counted.longest_ttl)
+        for each in self.schedule.assignments:
+            if each.policy.kind == "as-recorded" and not each.policy.recorded_ttl:
+                shorter[each.rounds] = False
+        return shorter & ((self.subject.rounds().outside > 0) | self.subject.counted.unsure_shared)

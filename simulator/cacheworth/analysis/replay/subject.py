@@ -31,6 +31,7 @@ from cacheworth.analysis.replay.timing import (
     Timing,
     start_times,
 )
+from cacheworth.analysis.replay.unnamed import with_named_resources
 from cacheworth.catalog import Model
 from cacheworth.catalog.observed import Client, Observed, observed
 from cacheworth.engine.responses import answered_from_store
@@ -54,7 +55,11 @@ class Subject:
         self.known = known or observed()
         self.terms = terms_of(scenario, creation_billed=scenario.creation_billed)
         catalog = self.terms.catalog
-        trace = trace.with_model(scenario.model)
+        trace = with_named_resources(trace.with_model(scenario.model))
+        if trace.bodies is not None and (scenario.compaction or scenario.model):
+            # Both change the sizes of blocks, so bodies must be blocks first.
+            parsed = prompts_of(trace, *recorded_routes(trace, catalog), scenario)
+            trace = replace(trace, prompts=parsed)
         if "reported_cost" in trace.frame:
             trace = Pricer(trace, self.terms).trace  # A billed cost may settle a missing count.
         self.logged = trace = compacted(trace, scenario)
@@ -88,11 +93,15 @@ class Subject:
         self.scope = self.group()
         self.thread = self._threads()
         asked_ttl = trace.seconds("request_ttl")[self.rows]
-        self.recorded = recorded_caching(usage, asked_ttl, self.thread, self.route_of, self.sources)
+        self.recorded = recorded_caching(
+            usage, asked_ttl, self.thread, self.scope, self.route_of, self.sources
+        )
         stated = trace.counts("prompt_tokens")[self.rows]
         self.tokens = np.where(stated == UNKNOWN, usage.input_tokens, stated)
         """The cacheable prompt; `UNKNOWN` until the blocks have been estimated."""
 
+        self.on_resource = trace.holds("cache_resource")[self.rows]
+        """Rounds whose recorded read says nothing of any other cache."""
         self.has_blocks = self.prompts.lengths[self.rows] > 0
         bodies = np.zeros(len(trace)) if trace.bodies is None else trace.bodies
         self.has_body = bodies.astype(np.bool_)[self.rows]
@@ -174,6 +183,7 @@ class Subject:
             rounds = Rounds.plain(self.timing.start, self.ready(doubt), self.leaf, tokens)
             self.blocks.limit(rounds)
             self.counted.limit(rounds, doubt)
+            rounds.outside[self.on_resource] = 0
             self._rounds = {key: kept for key, kept in self._rounds.items() if key is None}
             self._rounds[doubt] = rounds
         return self._rounds[doubt]

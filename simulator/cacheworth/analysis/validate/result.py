@@ -74,8 +74,9 @@ class Validation(Displayed):
             f"{scores['reads_within_2_percent']:.1%} of them."
         )
         if scores["median_file_error"] is not None:
+            files = f"{scores['long_files']:,} file{'s' * (scores['long_files'] > 1)}"
             text += (
-                f" Of {scores['long_files']:,} files with {LONG_FILE} or more calls, the median is "
+                f" Of {files} with {LONG_FILE} or more calls, the median is "
                 f"{percent(scores['median_file_error'])} off and "
                 f"{percent(scores['files_within_range'])} lie within their range (median width "
                 f"{percent(scores['median_range_width'])})."

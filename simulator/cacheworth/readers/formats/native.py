@@ -58,6 +58,7 @@ class Line(Struct, gc=False):
     request_ttl: Annotated[float, Meta(ge=0)] | None = None
     cache_resource: str | None = None
     previous_id: str | None = None
+    prefix_chars: Count | None = None
     web_search_requests: Count | None = None
     free: bool | None = None
     unknown_reason: str | None = None
@@ -109,6 +110,7 @@ class Native(Reader[Line]):
             request_ttl=record.request_ttl,
             cache_resource=record.cache_resource,
             previous_id=record.previous_id,
+            prefix_chars=record.prefix_chars,
             web_search_requests=record.web_search_requests,
             free=record.free,
             unknown_reason=record.unknown_reason,

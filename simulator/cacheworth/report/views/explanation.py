@@ -39,6 +39,9 @@ def findings(result: "Explanation") -> View:
         labels("Fix", [fix.action for fix in fixes]),
         labels("Policy", [fix.policy or "" for fix in fixes]),
         Column("Saving", [money(fix.saving) for fix in fixes]),
+        Column(
+            "Range", [money.between(f.saving_low, f.saving_high) if f.policy else "" for f in fixes]
+        ),
     ]
     return [
         Table("", ranking),

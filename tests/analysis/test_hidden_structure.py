@@ -1,0 +1,101 @@
+"""Logs of counts whose cheapest policy a careless reading gets wrong."""
+
+from decimal import Decimal
+
+import pandas as pd
+import pytest
+
+import cacheworth as cw
+from tests import builders
+from tests.builders import SONNET, at, counts
+
+
+def cost(trace, policy, **settings):
+    """In dollars for a million tokens, as rates are listed."""
+    return cw.simulate(trace, policy, **settings).totals()["total_cost"] * 10**6
+
+
+def table(seconds, model=SONNET, **columns):
+    given = {"timestamp": list(map(at, seconds)), "model": model, "output_tokens": 0}
+    return cw.read(pd.DataFrame(given | columns))
+
+
+def test_a_long_mark_on_the_system_prompt_is_what_served_later_conversations():
+    trace = table(
+        range(0, 7200, 1200),
+        conversation=list("abcdef"),
+        input_tokens=10_200,
+        cached_input_tokens=[0] + [10_000] * 5,
+        cache_created_tokens=[10_200] + [200] * 5,
+        cache_created_long_tokens=[10_000] + [0] * 5,
+    )
+    assert cost(trace, "as-recorded") == 10_000 * 6 + 6 * 200 * 3.75 + 50_000 * 0.3
+    assert cost(trace, "5m") == 6 * 10_200 * 3.75
+    assert cw.compare(trace).advice[0].policy != "5m"
+
+
+def test_rounds_that_only_read_have_the_ttl_of_the_write(tmp_path):
+    lines = [counts(0, 200, written=10_000, long=True, conversation="0")]
+    lines += [counts(1200 * n, 200, read=10_000, conversation=str(n)) for n in range(1, 10)]
+    assert cost(builders.trace(tmp_path, lines), "5m") == 10 * 10_200 * 3.75
+
+
+def test_with_no_write_column_a_miss_is_a_write():
+    trace = table(
+        [0, 60, 660, 720, 1320, 1380],
+        conversation="c",
+        input_tokens=range(10_000, 16_000, 1000),
+        cached_input_tokens=[0, 10_000, 0, 12_000, 0, 14_000],
+    )
+    assert cost(trace, "as-recorded") == 39_000 * 3.75 + 36_000 * 0.3
+
+
+def test_a_given_prefix_that_was_never_marked_can_be():
+    trace = table(
+        range(0, 300, 30),
+        conversation=list("abcdefghij"),
+        input_tokens=10_200,
+        cached_input_tokens=0,
+        cache_created_tokens=10_200,
+    )
+    expected = 10_000 * 3.75 + 90_000 * 0.3 + 2000 * 3
+    assert cost(trace, "system:5m", shared_prefix_tokens=10_000) == expected
+
+
+def test_a_resource_with_no_name_still_serves_its_readers():
+    trace = table(
+        range(0, 240, 20),
+        model="gemini-2.5-flash",
+        input_tokens=10_100,
+        cached_input_tokens=10_000,
+        cache_created_tokens=[10_000] + [0] * 11,
+        storage_seconds=[300] + [None] * 11,
+    )
+    replayed = cw.simulate(trace, "as-recorded")
+    assert builders.reads(replayed) == [10_000] * 12
+    assert cw.compare(trace).advice[0].policy == "as-recorded"
+
+
+def test_several_documents_behind_a_long_ttl_leave_the_short_one_in_doubt():
+    workload = {"kind": "rag", "count": 200, "model": SONNET}
+    truth = cw.compare(None, ["1h", "5m"], workloads=[workload], seed=1).frame.set_index("policy")
+    logged = cw.simulate(None, "1h", workloads=[workload], seed=1).frame
+    short = next(row for row in cw.compare(logged).scenarios if row.policy == "5m")
+    assert short.total_cost_low <= Decimal(truth["total_cost"]["5m"]) <= short.total_cost_high
+
+
+def test_prompts_of_one_size_are_no_evidence_of_a_conversation():
+    trace = table(
+        range(0, 600, 30), input_tokens=5000, cached_input_tokens=0, cache_created_tokens=0
+    )
+    assert cw.compare(trace).advice[0].action == "too close to call"
+
+
+def test_the_token_ratio_applies_to_bodies_without_usage(tmp_path):
+    body = {"model": SONNET, "messages": [{"role": "user", "content": "word " * 4000}]}
+    trace = builders.trace(tmp_path, [{"api": "anthropic", "timestamp": at(0), "request": body}])
+    once, twice = (
+        cw.simulate(trace, "none", model="claude-haiku-4-5", token_ratio=ratio).totals()
+        for ratio in (1, 2)
+    )
+    assert twice["input_tokens"] == pytest.approx(2 * once["input_tokens"], abs=1)
