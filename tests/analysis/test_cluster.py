@@ -20,6 +20,7 @@ SHARED_KEYS = ("rounds", "totals", "known", "unknown_rounds", "unknown_reasons",
 @pytest.fixture(scope="module")
 def client():
     options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    options["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}
     with LocalCluster(n_workers=2, **options) as local, Client(local, set_as_default=False) as made:
         yield made
 

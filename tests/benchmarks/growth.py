@@ -15,14 +15,18 @@ TABLE_SUFFIXES = (".csv", ".jsonl", ".parquet")
 def ten_million(bench):
     """Whole processes, from Parquet to Parquet."""
     sizes = _sizes(bench, 10**7)
-    tables = [bench.input("tables.usage_table", ".parquet", rounds=size) for size in sizes]
     output = ("--json", "-o", bench.scratch / "ledger.parquet")
-    for command, *options in (["ledger"], ["simulate", "--policy=1h"]):
+    for generator, setting, command, *options in (
+        ("usage_table", "", "ledger"),
+        ("usage_table", " of 6 models and 50 scopes", "simulate", "--policy=1h"),
+        ("one_scope", " of one model and scope", "simulate", "--policy=1h"),
+    ):
+        tables = [bench.input(f"tables.{generator}", ".parquet", rounds=size) for size in sizes]
         run = partial(bench.cacheworth, command, *options, *output)
         runs = bench.race(*(partial(run, table.path) for table in tables))
         for each, table in zip(runs, tables, strict=True):
             agree_with_input(each.json, table)
-        yield _growth(f"`{command}` to Parquet on {{}} rounds", sizes, runs, times=12)
+        yield _growth(f"`{command}` to Parquet on {{}} rounds{setting}", sizes, runs, times=12)
         small, large = (f"{each.peak_bytes / 1e9:.2f} GB" for each in runs)
         met = runs[1].peak_bytes < MEMORY_BYTES
         yield Row("Its peak memory", large, f"at {sizes[0]:,}: {small}", "", "under 4 GB", met)

@@ -76,6 +76,14 @@ def usage_table(path, rounds):
     return {"rounds": rounds, "input_tokens": int(frame["input_tokens"].sum())}
 
 
+def one_scope(path, rounds):
+    """The usage frame as if all of it went to one cache, which no replay can divide."""
+    frame = usage_frame(rounds, scopes=1).assign(provider="anthropic", model="claude-sonnet-4-5")
+    frame["cache_created_tokens"] = frame["input_tokens"] - frame["cached_input_tokens"]
+    frame.to_parquet(path)
+    return {"rounds": rounds, "input_tokens": int(frame["input_tokens"].sum())}
+
+
 def first_rows(path, table, rounds):
     """The start of a Parquet table as JSON, for a peer that has no pandas."""
     frame = pd.read_parquet(table).head(rounds)

@@ -2,8 +2,8 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
-from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO, Final
 
@@ -52,13 +52,17 @@ def _write_parquet(file: BinaryIO, slices: Iterator[Columns], metadata: Any) -> 
     tables = (pa.table({name: _to_arrow(c) for name, c in each.items()}) for each in slices)
     first = next(tables)
     schema = first.schema.with_metadata(metadata or {})
-    # Amounts and ids seldom repeat, so a dictionary of them only costs time.
+    # Amounts and ids seldom repeat, so dictionaries and statistics of them only cost time.
     repeating = [
         f.name for f in schema if f.type != DECIMAL and f.name not in {"request_id", "source"}
     ]
-    with pq.ParquetWriter(file, schema, use_dictionary=repeating) as writer:
-        for table in chain([first], tables):
-            writer.write_table(table)
+    options = {"use_dictionary": repeating, "write_statistics": repeating}
+    with pq.ParquetWriter(file, schema, **options) as writer, ThreadPoolExecutor(1) as thread:
+        writing = thread.submit(writer.write_table, first)
+        for table in tables:  # Each is worked out while the one before is written.
+            writing.result()
+            writing = thread.submit(writer.write_table, table)
+        writing.result()
 
 
 def _to_arrow(column: "pd.Series[Any] | Amounts") -> Any:

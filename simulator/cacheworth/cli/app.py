@@ -35,7 +35,9 @@ def run() -> None:
 
 def main(arguments: Sequence[str] | None = None) -> None:
     arguments = list(sys.argv[1:] if arguments is None else arguments)
-    logging.basicConfig(format="%(message)s")
+    warnings = logging.StreamHandler()
+    warnings.setLevel(logging.WARNING)  # Dask's loggers pass on their chatter.
+    logging.basicConfig(format="%(message)s", handlers=[warnings])
     app = typer.Typer(
         no_args_is_help=True,
         add_completion=False,

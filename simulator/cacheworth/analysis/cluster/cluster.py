@@ -168,6 +168,7 @@ class Cluster:
                 LocalCluster(
                     host="127.0.0.1",
                     dashboard_address=None,
+                    scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
                     threads_per_worker=1,
                     silence_logs=logging.ERROR,
                 )
@@ -188,7 +189,7 @@ class _Input:
         ]
         found, self.passed_over = find_sources(self.names)
         sources = [source._replace(path=str(Path(source.path).absolute())) for source in found]
-        count = max(-(-sum(source.size for source in sources) // PART_BYTES), threads)
+        count = max(-(-sum(source.size for source in sources) // PART_BYTES), 2 * threads)
         shares = read_shares(sources, options, count)
         self.surveys = [task(jobs.survey, share) for share in shares]
         self.parts: list[Task] = calls_once(shares, count)

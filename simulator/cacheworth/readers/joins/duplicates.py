@@ -48,7 +48,10 @@ def id_endings(trace: Trace) -> Ints:
 
 def _recurs(values: Ints) -> Bools:
     ordered = np.sort(values)
-    return pd.Series(values).isin(ordered[1:][ordered[1:] == ordered[:-1]]).to_numpy()
+    repeated = ordered[1:][ordered[1:] == ordered[:-1]]
+    if not len(repeated):
+        return np.zeros(len(values), np.bool_)
+    return pd.Series(values).isin(repeated).to_numpy()
 
 
 def _calls(copies: Trace, numbers: Ints) -> Ints:

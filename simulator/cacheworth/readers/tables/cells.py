@@ -16,6 +16,7 @@ from cacheworth.readers.tables.table import Table
 Column: TypeAlias = "pd.Series[Any]"
 
 _NOTHING: Final = r"(?i)^(|null|none|nan|nat|n/?a|#n/a|<na>|\\n|-|\x{2013}|\x{2014})$"
+_LONGEST_NOTHING: Final = 4
 _NUMBER: Final = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?$"
 _GROUP_MARKS: Final = "[ '_\u00a0\u202f\u2019]"
 _TRUE: Final = ("true", "t", "yes", "y", "1", "1.0")
@@ -23,7 +24,11 @@ _TRUE: Final = ("true", "t", "yes", "y", "1", "1.0")
 
 def as_text(column: Column) -> Column:
     """Cells as trimmed text, with null for blanks and for the words that stand for one."""
+    import pyarrow.compute as pc
+
     text = strings(column).str.strip()
+    if (pc.min(pc.binary_length(pa.array(text))).as_py() or 0) > _LONGEST_NOTHING:
+        return text
     return text.mask(matches(text, _NOTHING))
 
 
