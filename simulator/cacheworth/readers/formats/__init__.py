@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, Final
 
-from cacheworth.readers.formats.batch import BatchFiles
+from cacheworth.readers.formats.batch import BatchFiles, CloudBatch
 from cacheworth.readers.formats.bedrock_log import BedrockLog
 from cacheworth.readers.formats.claude_code import ClaudeCode
 from cacheworth.readers.formats.codex import Codex
@@ -22,6 +22,7 @@ from cacheworth.readers.formats.tracelab import TraceLab
 from cacheworth.readers.log import Reader
 
 _IN_ORDER: Final[tuple[type[Reader[Any]], ...]] = (
+    CloudBatch,
     BatchFiles,
     Native,
     Codex,
