@@ -54,3 +54,79 @@ def bill(tmp_path):
 )
 def test_batch_results(bill, record, cost):
     assert bill(record) == cost
+
+
+CHAT_USAGE = {
+    "prompt_tokens": 1000,
+    "completion_tokens": 100,
+    "prompt_tokens_details": {"cached_tokens": 0},
+    "cache_creation_input_tokens": 0,
+}
+SEARCHED = {"prompt_tokens_details": {"cached_tokens": 0, "web_search_requests": 2}}
+ON_VERTEX = "https://us-east5-aiplatform.googleapis.com/v1/projects/p/locations/us-east5/x"
+
+
+@pytest.mark.parametrize(
+    ("model", "usage", "fields", "cost"),
+    [
+        ("claude-opus-5", {"speed": "fast", "inference_geo": "us"}, {}, 7500 * 22 / 10),
+        ("claude-opus-5", {"speed": None, "inference_geo": "not_available"}, {}, 5000 + 2500),
+        ("vertex_ai/claude-opus-5", {}, {"api_base": ON_VERTEX}, 7500 * 11 / 10),
+        ("gpt-5.5", {}, {"api_base": "https://eu.api.openai.com/v1"}, 8000 * 11 / 10),
+        ("gpt-5", {}, {"model_parameters": {"service_tier": "flex"}}, (1250 + 1000) / 2),
+        ("gemini/gemini-3.8-flash", SEARCHED, {}, 750 + 375 + 2 * 14_000),
+        ("gemini/gemini-2.5-flash", SEARCHED, {}, 300 + 250 + 35_000),
+    ],
+)
+def test_litellm_keeps_what_sets_the_rate(bill, model, usage, fields, cost):
+    record = {"call_type": "acompletion", "startTime": AT, "model": model, **fields}
+    assert bill(record | {"metadata": {"usage_object": CHAT_USAGE | usage}}) == cost
+
+
+def test_the_asked_tier_stands_in_for_the_served_one(bill):
+    line = {"api": "openai-chat", "request": {"model": "gpt-5", "service_tier": "priority"}}
+    assert bill(line | {"usage": CHAT_USAGE}) == 2 * 2250
+    assert bill(line | {"response": {"service_tier": "default", "usage": CHAT_USAGE}}) == 2250
+
+
+def test_vertex_is_told_by_its_own_fields(bill):
+    """The Gemini API bills 2.5 Pro as 3.8 Flash from December 2026, and Vertex does not."""
+    usage = GEMINI_USAGE | {"trafficType": "ON_DEMAND"}
+    response = {"modelVersion": "gemini-2.5-pro", "createTime": AT, "usageMetadata": usage}
+    assert bill(response) == 1250 + 1000
+    resource = {
+        "name": "projects/1/locations/us-central1/cachedContents/9",
+        "model": "projects/p/locations/us-central1/publishers/google/models/gemini-2.5-pro",
+        "createTime": AT,
+        "expireTime": "2026-12-15T13:00:00Z",
+        "usageMetadata": {"totalTokenCount": 100_000},
+    }
+    assert bill(resource) == 125_000 + 450_000
+
+
+def test_an_open_model_is_not_billed_by_its_maker_elsewhere(bill):
+    assert bill({"model": "deepseek-r1", "prompt_eval_count": 1000, "eval_count": 100}) is None
+    line = {"timestamp": AT, "model": "deepseek/deepseek-v4-pro", "usage": CHAT_USAGE}
+    routed = bill(line | {"api": "openrouter"})
+    assert routed == bill(line | {"api": "openai-chat", "provider": "openrouter"}) != 660 + 198
+
+
+def test_govcloud_has_its_own_rate(bill):
+    model, region = "anthropic.claude-sonnet-4-5-20250929-v1:0", "us-gov-west-1"
+    url = f"https://bedrock-runtime.{region}.amazonaws.com/model/{model}/invoke"
+    logged = {"schemaType": "ModelInvocationLog", "modelId": model, "region": region}
+    assert bill({"url": url, "response": CLAUDE}) == 4500 * 12 / 10
+    assert bill(logged | {"output": {"outputBodyJson": CLAUDE}}) == 4500 * 12 / 10
+
+
+@pytest.mark.parametrize(
+    ("model", "item", "more"),
+    [
+        ("gpt-5", "image_generation_call", {}),
+        ("grok-4.3", "custom_tool_call", {"num_server_side_tools_used": 3}),
+    ],
+)
+def test_a_hosted_tool_without_a_rate_is_not_free(bill, model, item, more):
+    usage = {"input_tokens": 9, "input_tokens_details": {"cached_tokens": 0}, "output_tokens": 1}
+    response = {"object": "response", "model": model, "output": [{"type": item}]}
+    assert bill(response | {"usage": usage | more}) is None

@@ -265,3 +265,13 @@ def test_mistakes_are_named(path):
         Recorder(path / "missing" / "trace.jsonl")
     with Recorder(path) as recorder, pytest.raises(InputError, match="not a client of httpx"):
         recorder.attach(claude(OfflineProvider()))
+
+
+def test_the_host_behind_openrouter_is_kept():
+    from cacheworth.adapters import api_of_url
+    from cacheworth.testing.clock import Times
+    from cacheworth.testing.exchanges import round_of
+
+    endpoint = api_of_url("https://openrouter.ai/api/v1/chat/completions")
+    response = {"provider": "Novita", "usage": {"prompt_tokens": 9}}
+    assert round_of(endpoint, Times(1e9), {}, response).provider == "openrouter/Novita"

@@ -23,6 +23,7 @@ EVERY_COUNTER: Final = UsageMap(
 )
 
 OTHER_RATES: Final = "{} tokens bill at other rates than text"
+UNCOUNTED: Final = "the total holds tokens that no other count shows"
 
 
 class RequestHead(msgspec.Struct):
@@ -32,6 +33,7 @@ class RequestHead(msgspec.Struct):
     model_id: Any = msgspec.field(default=None, name="modelId")
     prompt_cache_key: Any = None
     prompt_cache_options: Any = None
+    service_tier: Any = None
     user_id: Any = None
     cached_content: Any = None
     cached_content_camel: Any = msgspec.field(default=None, name="cachedContent")
@@ -83,6 +85,12 @@ class Meter:
             for key, default in self.markers.items()
             for ttl in marker_ttls(body, key)
         }
+
+
+def asked_tier(settings: Any) -> str | None:
+    """A tier that a request names outright. It stands in where the served one is not logged."""
+    tier = label(settings, "service_tier") or label(settings, "serviceTier")
+    return tier if tier in ("flex", "priority", "fast", "ultrafast") else None
 
 
 def marker_ttls(body: bytes, key: str) -> set[str]:

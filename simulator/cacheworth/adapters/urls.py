@@ -12,7 +12,7 @@ class Endpoint(NamedTuple):
     """Who bills; None for a host that is not known, such as a proxy."""
     model: str | None
     region: str | None
-    """Set only where it can change the price. On Bedrock the model's name decides that."""
+    """Set only where it can change the price. On Bedrock that is only GovCloud."""
     operation: str
     """generate, cache-create, cache-update, cache-delete, cache-get, cache-list or other."""
 
@@ -21,7 +21,11 @@ _HOSTS: Final = (
     (r"api\.anthropic\.com", "anthropic", "anthropic"),
     (r"(?:(?P<region>\w+)\.)?api\.openai\.com", "openai", "openai-chat"),
     (r".+\.(?:openai|cognitiveservices|services\.ai)\.azure\.com", "azure", "openai-chat"),
-    (r"(?:.+\.)?bedrock[\w-]*\.(?:.+\.)?(?:amazonaws\.com|api\.aws)", "bedrock", "openai-chat"),
+    (
+        r"(?:.+\.)?bedrock[\w-]*\.(?:(?P<region>us-gov-[\w-]+)\.|.+\.)?(?:amazonaws\.com|api\.aws)",
+        "bedrock",
+        "openai-chat",
+    ),
     (r"generativelanguage\.googleapis\.com", "gemini", "gemini"),
     (r"(?:(?P<region>.+)-)?aiplatform\.(?:.+\.)?googleapis\.com", "vertex", "gemini"),
     (r"(?:\w+\.)?openrouter\.ai", "openrouter", "openrouter"),

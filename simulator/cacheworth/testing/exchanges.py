@@ -13,14 +13,14 @@ from cacheworth.testing.formats import FORMATS
 
 def round_of(endpoint: Endpoint, times: Times, body: Json, response: Json | None) -> Round:
     adapter = adapter_for(endpoint.api)
-    call = Round(api=endpoint.api, provider=endpoint.provider, **times._asdict())
+    call = Round(api=endpoint.api, **times._asdict())
     if endpoint.provider == "bedrock":
         call.model = endpoint.model  # Only the URL has the inference profile, which sets the price.
     if response:
         call.fill(adapter.response_columns(response, datetime.fromtimestamp(times.timestamp, UTC)))
     call.body = msgspec.json.encode(body)
     call.fill(adapter.request_columns(call.body))
-    call.fill({"model": endpoint.model, "region": endpoint.region})
+    call.fill({"provider": endpoint.provider, "model": endpoint.model, "region": endpoint.region})
     call.previous_id = label(body, "previous_response_id")
     if endpoint.api in FORMATS and FORMATS[endpoint.api].output_limit(body) == 0:
         call.kind = "warm-up"

@@ -1,5 +1,6 @@
 """Usage in Gemini's responses and cache resources. The Python SDK dumps them in snake case."""
 
+import re
 from collections.abc import Iterable
 from datetime import datetime
 from functools import cache
@@ -49,6 +50,8 @@ class GeminiMeter(Meter):
         columns = super().usage_columns(usage)
         if field(usage, "toolUsePromptTokenCount"):
             columns["prompt_tokens"] = field(usage, "promptTokenCount")
+        if field(usage, "trafficType"):
+            columns["provider"] = "vertex"  # The Gemini API has no such field.
         return {**columns, "service_tier": _tier(usage), "unknown_reason": _other_rates(usage)}
 
     def response_columns(self, response: Native, usage: Native, at: datetime | None) -> Json:
@@ -87,7 +90,10 @@ def _resource_columns(resource: Native, usage: Native, created: datetime | None)
     expires = moment(field(resource, "expireTime"), "expireTime")
     tokens = count(field(usage, "totalTokenCount"), "totalTokenCount")
     reserved = (expires - created).total_seconds() if expires and created else None
+    on_vertex = re.match(r"projects/[^/]+/locations/([a-z][a-z0-9-]*)?", resource["name"])
     return {
+        "provider": on_vertex and "vertex",
+        "region": on_vertex and on_vertex[1],
         **Usage(cache_created_tokens=None if tokens < 0 else tokens)._asdict(),
         "kind": "allocation",
         "cache_resource": _resource_name(resource["name"]),
@@ -123,11 +129,16 @@ def _other_rates(usage: Native) -> str | None:
 
 
 def _searches(response: Native, model: str | None) -> int | None:
-    """Billed searches: one for a grounded prompt up to Gemini 2.5, one for each query since."""
     queries: set[str] = set()
     for candidate in objects(response.get("candidates")):
         made = field(field(candidate, "groundingMetadata"), "webSearchQueries")
         queries.update(filter(label, made) if isinstance(made, list) else ())
-    if not queries:
+    return billed_searches(len(queries), model)
+
+
+def billed_searches(queries: int, model: str | None) -> int | None:
+    """One for a grounded prompt up to Gemini 2.5, and otherwise one for each query."""
+    if queries <= 0:
         return None
-    return 1 if model and model.startswith(_SEARCH_BILLED_BY_PROMPT) else len(queries)
+    by_prompt = (model or "").rpartition("/")[2].startswith(_SEARCH_BILLED_BY_PROMPT)
+    return 1 if by_prompt else queries

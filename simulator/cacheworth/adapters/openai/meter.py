@@ -5,7 +5,14 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any, ClassVar, Final
 
-from cacheworth.adapters.meter import OTHER_RATES, Meter, Native, RequestHead, marker_ttls
+from cacheworth.adapters.meter import (
+    OTHER_RATES,
+    Meter,
+    Native,
+    RequestHead,
+    asked_tier,
+    marker_ttls,
+)
 from cacheworth.adapters.usage_map import UsageMap
 from cacheworth.adapters.wire import Json, count, dig, label, moment, money, objects, overlay
 
@@ -82,13 +89,23 @@ class OpenAIMeter(Meter):
     def usage_columns(self, usage: Native) -> Json:
         columns = self._map_for(usage).read(usage)._asdict()
         searches = dig(usage, "server_tool_use", "web_search_requests")
+        # xAI charges for each use of its own tools.
+        searches = (
+            usage.get("num_server_side_tools_used") or usage.get("num_sources_used") or searches
+        )
+        if "speed" in usage or "inference_geo" in usage:
+            # Anthropic's, passed on by a gateway.
+            columns |= {"speed": label(usage, "speed"), "region": label(usage, "inference_geo")}
         if searches is not None:
             columns["web_search_requests"] = count(searches, "web_search_requests")
         return {**columns, "reported_cost": _cost(usage), "unknown_reason": _other_rates(usage)}
 
     def response_columns(self, response: Native, usage: Native, at: datetime | None) -> Json:
         columns = super().response_columns(response, usage, at)
-        if dig(response, "tool_usage", "image_gen", "total_tokens"):
+        drew = any(
+            item.get("type") == "image_generation_call" for item in objects(response.get("output"))
+        )
+        if drew or dig(response, "tool_usage", "image_gen", "total_tokens"):
             columns["unknown_reason"] = OTHER_RATES.format("image")
         tier = label(response, "service_tier")
         return {
@@ -109,6 +126,10 @@ class OpenAIMeter(Meter):
                 overlay(response, {key: value for key, value in event.items() if value})
                 overlay(response, {"created": started})
         return response
+
+    def request_columns(self, head: RequestHead, body: bytes) -> Json:
+        tier = asked_tier({"service_tier": head.service_tier})
+        return {**super().request_columns(head, body), "service_tier": tier}
 
     def ttls(self, head: RequestHead, body: bytes) -> set[str]:
         options = head.prompt_cache_options
@@ -135,14 +156,22 @@ class OpenAIMeter(Meter):
 
 
 class OpenRouterMeter(OpenAIMeter):
+    def usage_columns(self, usage: Native) -> Json:
+        return {**super().usage_columns(usage), "provider": "openrouter"}
+
     def response_columns(self, response: Native, usage: Native, at: datetime | None) -> Json:
         """The host that served the call sets its price."""
         host = label(response, "provider")
         columns = super().response_columns(response, usage, at)
-        return {**columns, "provider": host and f"openrouter/{host}"}
+        return {**columns, "provider": f"openrouter/{host}"} if host else columns
 
 
 class OllamaMeter(OpenAIMeter):
+    def usage_columns(self, usage: Native) -> Json:
+        """An open model that Ollama runs is not billed at its maker's price."""
+        columns = super().usage_columns(usage)
+        return {**columns, "provider": "ollama"} if self.fits(usage) else columns
+
     def usage_of(self, response: Native) -> Any:
         return response.get("usage") or (response if self.fits(response) else None)
 

@@ -21,6 +21,7 @@ class Invocation(Struct, rename="camel"):
     timestamp: Moment = None
     request_id: str | None = None
     account_id: str | None = None
+    region: str | None = None
     error_code: str | None = None
 
 
@@ -51,6 +52,8 @@ class BedrockLog(Reader[Invocation]):
             provider="bedrock",
             model=record.model_id,
             scope=record.account_id,
+            # Elsewhere the model's name decides the rate.
+            region=record.region if (record.region or "").startswith("us-gov") else None,
         )
         if not exchanged(self.log, call, request=request, response=response):
             return

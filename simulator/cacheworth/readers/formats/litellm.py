@@ -6,8 +6,10 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from cacheworth.adapters.wire import dig, label
-from cacheworth.readers.exchange import add_exchange, body_of, embedded, exchanged
+from cacheworth.adapters.gemini.meter import billed_searches
+from cacheworth.adapters.meter import asked_tier
+from cacheworth.adapters.wire import count, dig, label
+from cacheworth.readers.exchange import add_exchange, body_of, embedded, endpoint_of, exchanged
 from cacheworth.readers.limits import Count
 from cacheworth.readers.log import Json, Log, Reader
 from cacheworth.readers.rounds import Cost, Round, cost_text, derived_id, http_status
@@ -33,6 +35,7 @@ class Payload(Struct):
     model: str | None = None
     model_id: str | None = None
     custom_llm_provider: str | None = None
+    api_base: str | None = None
     api_key: str | None = None
     spend: Cost | None = None
     response_cost: Cost | None = None
@@ -95,6 +98,7 @@ class LiteLLM(Reader[Payload]):
             error = record.error_information or metadata.get("error_information")
             call.fail(http_status(dig(error, "error_code")))
         if exchanged(self.log, call, request=_request(record), response=response):
+            _complete(call, record, response)
             self._calls.append(call)
 
     def finish(self) -> None:
@@ -103,6 +107,16 @@ class LiteLLM(Reader[Payload]):
         for call in self._calls:
             call.conversation = call.conversation if sizes[call.conversation] > 1 else None
             self.log.add(call)
+
+
+def _complete(call: Round, record: Payload, response: Json) -> None:
+    """What sets the price but lies outside the provider's own fields."""
+    if call.region is None and (endpoint := endpoint_of(record.api_base)):
+        call.region = endpoint.region
+    call.service_tier = call.service_tier or asked_tier(record.model_parameters)
+    if queries := dig(response, "usage", "prompt_tokens_details", "web_search_requests"):
+        searches = billed_searches(count(queries, "web_search_requests"), call.model)
+        call.web_search_requests = call.web_search_requests or searches
 
 
 def _usage(record: Payload, metadata: Json) -> Any:
