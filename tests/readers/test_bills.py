@@ -130,3 +130,64 @@ def test_a_hosted_tool_without_a_rate_is_not_free(bill, model, item, more):
     usage = {"input_tokens": 9, "input_tokens_details": {"cached_tokens": 0}, "output_tokens": 1}
     response = {"object": "response", "model": model, "output": [{"type": item}]}
     assert bill(response | {"usage": usage | more}) is None
+
+
+@pytest.mark.parametrize(
+    ("model", "attributes", "cost"),
+    [
+        ("gpt-5", {"openai.request.service_tier": "flex"}, 2250 / 2),
+        (
+            "gpt-5",
+            {"ai.response.providerMetadata": json.dumps({"openai": {"serviceTier": "flex"}})},
+            2250 / 2,
+        ),
+        ("gpt-5.5", {"server.address": "eu.api.openai.com"}, 8000 * 11 / 10),
+        ("gemini-2.5-flash", {"llm.token_count.prompt_details.audio": 0}, 300 + 250),
+        ("gemini-2.5-flash", {"llm.token_count.prompt_details.audio": 900}, None),
+        ("gemini-2.5-flash", {"gen_ai.usage.total_tokens": 3100}, None),
+        ("deepseek-r1", {"gen_ai.provider.name": "ollama"}, None),
+        (
+            "claude-sonnet-4-5",
+            {
+                "gen_ai.usage.cache_creation.input_tokens": 900,
+                "gen_ai.usage.cache_creation.ephemeral_1h_input_tokens": 900,
+                "gen_ai.usage.details.web_search_requests": 2,
+            },
+            100 * 3 + 900 * 6 + 1500 + 2 * 10_000,
+        ),
+    ],
+)
+def test_spans_keep_what_sets_the_rate(bill, model, attributes, cost):
+    counts = {"input_tokens": 1000, "output_tokens": 100, "cache_read.input_tokens": 0}
+    stated = {f"gen_ai.usage.{name}": tokens for name, tokens in counts.items()}
+    stated |= {"gen_ai.operation.name": "chat", "gen_ai.request.model": model}
+    assert bill({"startTime": AT, "attributes": stated | attributes}) == cost
+
+
+TIERED = {
+    "input_priority": 600,
+    "input_priority_cache_read": 400,
+    "output_priority": 60,
+    "output_priority_reasoning": 40,
+}
+
+
+@pytest.mark.parametrize(
+    ("model", "usage", "cost"),
+    [
+        ("gpt-5", TIERED | {"input": 0, "output": 0}, 2 * (750 + 50 + 1000)),
+        ("gpt-5", TIERED, 2 * (750 + 50 + 1000)),
+        ("gpt-4o", {"input": 0, "input_text_tokens": 1000}, 2500 + 1000),
+        ("gpt-4o", {"input_text_tokens": 1000}, 2500 + 1000),
+        ("gpt-4o", {"output": 20, "output_rejected_prediction_tokens": 80}, 2500 + 1000),
+        ("gpt-4o", {"cost_center": 7, "total": 1107}, 2500 + 1000),
+        ("gemini-2.5-flash", {"toolUsePromptTokenCount": 5000, "total": 6100}, 1800 + 250),
+        ("gemini-2.5-flash", {"input": 100, "input_audio_tokens": 900}, None),
+        ("gemini-2.5-flash", {"total": 3100}, None),
+        ("gpt-5.6-sol", {"cache_write_tokens": 1000, "ttl_12h_tokens": 1000}, 12_500 + 3000),
+    ],
+)
+def test_langfuse_loses_no_count(bill, model, usage, cost):
+    usage = {"input": 1000, "input_cached_tokens": 0, "output": 100, "total": 1100} | usage
+    record = {"type": "GENERATION", "startTime": AT, "model": model, "usageDetails": usage}
+    assert bill(record) == cost

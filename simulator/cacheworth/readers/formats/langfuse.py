@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from cacheworth.adapters.meter import OTHER_RATES, UNCOUNTED, asked_tier
 from cacheworth.adapters.wire import dig, label
 from cacheworth.readers.exchange import embedded
 from cacheworth.readers.formats.span_attributes import flattened
@@ -16,13 +17,15 @@ from cacheworth.readers.times import Moment, to_seconds
 
 _USAGE_TYPES = (
     ("total", "^total"),
-    ("long", "1h"),
-    ("short", "5m"),
+    ("long", "1h|12h"),
+    ("short", "5m|30m"),
     ("created", "cache.?(creat|writ)"),
     ("cached", "cache(?!.?miss)"),
     ("reasoning", "reasoning|thought"),
-    ("input", "^(input|prompt)(.?tokens?(.?count)?)?$"),
-    ("output", "^(output|completion|candidates)(.?tokens?(.?count)?)?$"),
+    ("input", "^(input|prompt)(.?tokens?(.?count)?|_flex|_priority)?$"),
+    ("output", "^(output|completion|candidates)(.?tokens?(.?count)?|_flex|_priority)?$"),
+    ("more input", "^input_|^tool.?use.?prompt"),
+    ("more output", "^output_"),
 )
 """Langfuse lets each integration name its counts. The first pattern that a name fits decides."""
 
@@ -40,6 +43,7 @@ class Observation(Struct, rename="camel"):
     end_time: Moment = None
     model: str | None = None
     provided_model_name: str | None = None
+    model_parameters: Any = None
     usage_details: Any = None
     usage: Any = None
     cost_details: Any = None
@@ -77,11 +81,15 @@ def _completed(call: Round, observation: Observation) -> Round:
     """`call` is from the span that the observation was made of, if any. Its counts come first,
     since Langfuse may have lost the cache's or added them twice."""
     model = observation.model or observation.provided_model_name
-    counts = _counts(embedded(observation.usage_details) or embedded(observation.usage))
+    usage = embedded(observation.usage_details) or embedded(observation.usage)
+    counts = _counts(usage)
     if observation.type != "GENERATION" or not (model or counts):
         return Round(role=Role.PLAIN_SPAN)
     if call.cached_input_tokens is None and counts.get("cached_input_tokens") is not None:
         call.input_tokens = None
+    if call.input_tokens is not None:
+        counts.pop("unknown_reason", None)
+    call.fill(_rate(usage, observation))
     call.fill(counts)
     call.role, call.model = Role.CALL_SPAN, call.model or model
     call.timestamp = to_seconds(observation.start_time)
@@ -96,12 +104,26 @@ def _completed(call: Round, observation: Observation) -> Round:
     return call
 
 
-def _counts(usage: Json) -> dict[str, int | None]:
+def _rate(usage: Json, observation: Observation) -> dict[str, Any]:
+    """What the names of the counts say of the rate. LangChain puts the served tier in them."""
+    names = " ".join(key.lower() for key, value in usage.items() if value)
+    tier, medium = re.search(r"put_(flex|priority)", names), re.search(r"audio|output_image", names)
+    return {
+        "service_tier": tier[1] if tier else asked_tier(embedded(observation.model_parameters)),
+        "unknown_reason": medium and OTHER_RATES.format(medium[0].removeprefix("output_")),
+    }
+
+
+def _counts(usage: Json) -> dict[str, Any]:
     """Langfuse's counts exclude one another, unless their total shows otherwise."""
     found: dict[str, int] = {}
     for key, value in usage.items():
         kind = next((kind for kind, name in _USAGE_TYPES if re.search(name, key.lower())), None)
-        if kind and value is not None and "cost" not in key.lower():
+        if not kind or value is None or "cost" in key.lower():
+            continue
+        if kind.startswith("more"):
+            found[kind] = found.get(kind, 0) + (checked(value, Count) if type(value) is int else 0)
+        else:
             found[kind] = max(found.get(kind, 0), checked(value, Count))
     if "input" not in found or not any(found.values()):
         return {}
@@ -111,6 +133,12 @@ def _counts(usage: Json) -> dict[str, int | None]:
         )
     cache, reasoning = found.get("cached", 0) + found.get("created", 0), found.get("reasoning", 0)
     gap = found.get("total", -1) - found["input"] - found.get("output", 0)
+    more_input, more_output = found.get("more input", 0), found.get("more output", 0)
+    if "total" not in found or gap == cache + reasoning + more_input + more_output:
+        found["input"] += more_input
+        if more_output:
+            found["output"] = found.get("output", 0) + more_output
+        gap -= more_input + more_output
     cache_inside = gap in {0, reasoning} and cache <= found["input"]
     reasoning_inside = gap in {0, cache} and reasoning <= found.get("output", 0)
     return {
@@ -120,7 +148,16 @@ def _counts(usage: Json) -> dict[str, int | None]:
         "cache_created_long_tokens": found.get("long", 0 if "short" in found else None),
         "output_tokens": total(found.get("output"), 0 if reasoning_inside else reasoning),
         "reasoning_tokens": found.get("reasoning"),
+        "unknown_reason": UNCOUNTED
+        if _is_uncounted(usage, found, gap - cache - reasoning)
+        else None,
     }
+
+
+def _is_uncounted(usage: Json, found: dict[str, int], rest: int) -> bool:
+    """Given no total, Langfuse adds up every count, even those that repeat one another."""
+    summed = sum(value for key, value in usage.items() if type(value) is int and key != "total")
+    return rest > 0 and "output" in found and summed != found["total"]
 
 
 def _camel(name: str) -> str:

@@ -5,6 +5,7 @@ import re
 from typing import Any, Final
 
 from cacheworth.adapters import adapter_of_response, adapter_of_usage, api_of_url
+from cacheworth.adapters.meter import OTHER_RATES, UNCOUNTED, asked_tier
 from cacheworth.adapters.wire import dig
 from cacheworth.readers.exchange import embedded
 from cacheworth.readers.log import Json
@@ -25,7 +26,14 @@ COLUMNS: Final = {
     ),
     "conversation": ("gen_ai.conversation.id", "session.id", "ai.telemetry.metadata.sessionId"),
     "app": ("service.name",),
-    "service_tier": ("openai.response.service_tier", "gen_ai.openai.response.service_tier"),
+    "service_tier": (
+        "openai.response.service_tier",
+        "gen_ai.openai.response.service_tier",
+        "metadata.openai.serviceTier",
+    ),
+    "web_search_requests": _named(
+        _GEN_AI, "details.web_search_requests", "server_tool_use.web_search_requests"
+    ),
     "input_tokens": (
         *_named(_GEN_AI, "input_tokens", "prompt_tokens"),
         *_named(_INFERENCE, "prompt"),
@@ -50,6 +58,10 @@ COLUMNS: Final = {
         *_named("metadata.", "anthropic.cacheCreationInputTokens"),
         *_named("metadata.", "bedrock.usage.cacheWriteInputTokens"),
     ),
+    "cache_created_long_tokens": (
+        _GEN_AI + "cache_creation.ephemeral_1h_input_tokens",
+        "anthropic.usage.cache_creation.ephemeral_1h_input_tokens",
+    ),
     "output_tokens": (
         *_named(_GEN_AI, "output_tokens", "completion_tokens"),
         *_named(_INFERENCE, "completion"),
@@ -70,6 +82,13 @@ _TOTAL = (
     _VERCEL + "totalTokens",
     "llm.usage.total_tokens",
 )
+_AUDIO = (
+    *_named(_INFERENCE, "prompt_details.audio", "completion_details.audio"),
+    *_named(
+        _GEN_AI + "details.", "input_audio_tokens", "output_audio_tokens", "audio_prompt_tokens"
+    ),
+)
+_ASKED_TIER = ("openai.request.service_tier", "gen_ai.openai.request.service_tier")
 _COST = (_GEN_AI + "cost", "llm.cost.total", "operation.cost")
 _SYSTEM = (
     "gen_ai.provider.name",
@@ -96,6 +115,7 @@ _HOSTS = {
     "az(ure|\\.ai)": "azure",
     "vertex.?ai|google.vertex": "vertex",
     "openrouter": "openrouter",
+    **{host: host for host in ("groq", "fireworks", "together", "deepinfra", "cerebras", "ollama")},
 }
 """Other names, such as openai or anthropic, tell which SDK was used and not who bills."""
 _MAY_EXCLUDE_CACHE = re.compile("anthropic|bedrock|aws")
@@ -119,7 +139,8 @@ def span_round(attributes: Json) -> tuple[Round, bool | None]:
     spanned = checked(stated | {"conversation": _text(stated["conversation"])}, Round)
     excludes_cache = call.input_tokens is None and _settle(spanned, attributes)
     call.fill({column: getattr(spanned, column) for column in COLUMNS})
-    call.provider = _biller(attributes)
+    _fill_rate(call, attributes)
+    call.unknown_reason = call.unknown_reason or spanned.unknown_reason
     if call.provider == "bedrock":
         # Only the request has the inference profile, which sets the price.
         call.model = _text(attributes.get("gen_ai.request.model")) or call.model
@@ -169,6 +190,18 @@ def _fill_from_provider(call: Round, attributes: Json, metadata: Json) -> None:
         call.fill(adapter.usage_columns(usage) | {"api": adapter.api})
 
 
+def _fill_rate(call: Round, attributes: Json) -> None:
+    """What decides the rate, besides the model."""
+    if endpoint := api_of_url(str(_first(attributes, _ADDRESS) or "")):
+        call.fill({"provider": endpoint.provider, "region": endpoint.region})
+    call.provider = call.provider or _biller(attributes)
+    call.service_tier = call.service_tier or asked_tier(
+        {"service_tier": _first(attributes, _ASKED_TIER)}
+    )
+    if any(checked(attributes[name], int | None) for name in _AUDIO if name in attributes):
+        call.unknown_reason = OTHER_RATES.format("audio")
+
+
 def _settle(call: Round, attributes: Json) -> bool | None:
     """The conventions count cached tokens in the input and reasoning in the output, but some
     instruments pass on a provider's narrower counts. Corrects the output, and says whether the
@@ -178,6 +211,8 @@ def _settle(call: Round, attributes: Json) -> bool | None:
     gap = (checked(_first(attributes, _TOTAL), int | None) or 0) - prompt - output
     if gap in {reasoning, cache + reasoning} or reasoning > output:
         call.output_tokens = total(call.output_tokens, reasoning)
+    if gap > 0 and gap not in {reasoning, cache, cache + reasoning, call.cache_created_tokens}:
+        call.unknown_reason = None if call.output_tokens is None else UNCOUNTED
     if not cache or gap in {cache, cache + reasoning}:
         return bool(cache)
     system = str(_first(attributes, _SYSTEM) or "").lower()
@@ -191,9 +226,6 @@ def cache_tokens(call: Round) -> int:
 
 
 def _biller(attributes: Json) -> str | None:
-    endpoint = api_of_url(str(_first(attributes, _ADDRESS) or ""))
-    if endpoint and endpoint.provider:
-        return endpoint.provider
     system = str(_first(attributes, _SYSTEM) or "").lower()
     return next((host for pattern, host in _HOSTS.items() if re.search(pattern, system)), None)
 
