@@ -191,3 +191,27 @@ def test_langfuse_loses_no_count(bill, model, usage, cost):
     usage = {"input": 1000, "input_cached_tokens": 0, "output": 100, "total": 1100} | usage
     record = {"type": "GENERATION", "startTime": AT, "model": model, "usageDetails": usage}
     assert bill(record) == cost
+
+
+CLAUDE_ROW = {"model": "claude-opus-5", "timestamp": AT}
+WRITTEN = CLAUDE["usage"] | {"cache_creation_input_tokens": 900}
+CHAT_ROW = {"model": "gpt-5", "prompt_tokens": 1000, "cached_tokens": 0, "completion_tokens": 100}
+
+
+@pytest.mark.parametrize(
+    ("row", "cost"),
+    [
+        (CLAUDE_ROW | WRITTEN | {"cache_creation_1h_input_tokens": 900}, 7500 + 9000),
+        (CLAUDE_ROW | WRITTEN | {"cache_creation": {"ephemeral_1h_input_tokens": 900}}, 16_500),
+        (CLAUDE_ROW | CLAUDE["usage"] | {"server_tool_use": {"web_search_requests": 2}}, 27_500),
+        (CLAUDE_ROW | CLAUDE["usage"] | {"usage.service_tier": "batch"}, 7500 / 2),
+        (CLAUDE_ROW | CLAUDE["usage"] | {"message.usage.speed": "fast"}, 7500 * 2),
+        (CHAT_ROW | {"tier": "batch"}, 2250 / 2),
+        (CHAT_ROW | {"tier": "priority"}, 2250),  # as likely a customer's plan
+        (CHAT_ROW | {"total_tokens": 1100, "input_audio_tokens": 0}, 2250),
+        (CHAT_ROW | {"input_audio_tokens": 900}, None),
+        (CHAT_ROW | {"total_tokens": 3100}, None),
+    ],
+)
+def test_tables_keep_what_sets_the_rate(bill, row, cost):
+    assert bill(row) == cost

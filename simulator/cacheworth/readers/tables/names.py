@@ -23,10 +23,14 @@ _SPELLINGS: Final = {
     " cache_creation cache_create",
     "cache_created_long_tokens": "cache_created_long_tokens ephemeral_1h_input_tokens"
     " cache_creation.ephemeral_1h_input_tokens cache_write_1h_tokens cache_write_1h"
-    " cache_creation_1h_tokens input_tokens_details.cache_write_tokens_details.ttl_12h_tokens",
+    " cache_creation_1h_tokens input_tokens_details.cache_write_tokens_details.ttl_12h_tokens"
+    " cache_creation_1h_input_tokens cache_creation_input_tokens_1h cache_creation_tokens_1h"
+    " cache_write_tokens_1h cache_creation_1h ttl_12h_tokens cache_write_12h_tokens"
+    " cache_write_12h",
     "cache_created_short_tokens": "cache_created_short_tokens ephemeral_5m_input_tokens"
     " cache_creation.ephemeral_5m_input_tokens cache_write_5m_tokens cache_write_5m"
-    " cache_creation_5m_tokens",
+    " cache_creation_5m_tokens cache_creation_5m_input_tokens cache_creation_input_tokens_5m"
+    " cache_creation_tokens_5m cache_write_tokens_5m cache_creation_5m ttl_30m_tokens",
     "uncached_input_tokens": "uncached_input_tokens prompt_cache_miss_tokens uncached_tokens"
     " input_uncached_tokens input_tokens_no_cache",
     "tool_input_tokens": "tool_use_prompt_token_count",
@@ -37,7 +41,8 @@ _SPELLINGS: Final = {
     " completion_tokens_details.reasoning_tokens output_tokens_details.reasoning_tokens"
     " output_tokens_details.thinking_tokens reasoning_output_tokens thoughts_tokens",
     "total_tokens": "total_tokens total_token_count tokens_total",
-    "web_search_requests": "web_search_requests server_tool_use.web_search_requests",
+    "web_search_requests": "web_search_requests server_tool_use.web_search_requests"
+    " web_search_count",
     "calls": "summed_calls num_model_requests api_requests num_requests n_requests request_count"
     " requests calls",
     "request_id": "request_id generation_id response_id message_id call_id completion_id id",
@@ -58,7 +63,7 @@ _SPELLINGS: Final = {
     "currency": "currency",
     "reported_cost": "reported_cost cost_total total_cost cost_usd total_cost_usd cost spend"
     " spend_usd response_cost billed_cost amount_usd",
-    "service_tier": "service_tier traffic_type",
+    "service_tier": "service_tier traffic_type tier",
     "batch": "batch is_batch",
     "speed": "speed",
     "region": "inference_geo",
@@ -80,6 +85,11 @@ _BARE_COUNTS: Final = {
 
 WRAPPERS: Final = ("usage", "usageMetadata", "metadata", "llm_round", "cache_usage")
 """Keys under which a record may hold its counts."""
+DETAILS: Final = (
+    *("cache_creation", "server_tool_use", "prompt_tokens_details", "input_tokens_details"),
+    *("completion_tokens_details", "output_tokens_details"),
+)
+"""Keys under which a provider's usage, spread into a record, holds further counts."""
 _PREFIX: Final = re.compile(r"(response|message|genai)?(usagemetadata|usage|metadata|llmround|)")
 
 _TEXT_WORDS: Final = frozenset(
@@ -169,7 +179,8 @@ _NAMES: Final = {role: tuple(map(squashed, names.split())) for role, names in _S
 def spelling(name: object) -> str:
     """`squashed`, and without the path of the object that held the counts."""
     text = squashed(name)
-    return _PREFIX.sub("", text.removeprefix("cacheusage"), count=1) if "token" in text else text
+    has_path = "token" in text or re.search(r"(?i)usage(_?metadata)?\.", str(name))
+    return _PREFIX.sub("", text.removeprefix("cacheusage"), count=1) if has_path else text
 
 
 def find_column(name: str, headers: Iterable[str]) -> str | None:

@@ -46,7 +46,7 @@ def activity_columns(table: Table, columns: dict[str, Any]) -> dict[str, Any]:
             own_key, pd.Series(whole).map(cost_text)
         )
     if (others := (numbers("cost_web_search") > 0) | (numbers("cost_file_processing") > 0)).any():
-        found["unknown_reason"] = pd.Series(_OTHER_CHARGES, table.frame.index).where(others)
+        found["unknown_reason"] = text("unknown_reason").mask(others, _OTHER_CHARGES)
     if "timestamp" in columns:
         waits = {"first_token_at": "time_to_first_token_ms", "finished_at": "generation_time_ms"}
         for name, column in waits.items():

@@ -1,11 +1,14 @@
 """Any table of usage, read by what its columns are called."""
 
+import re
 from collections.abc import Mapping
 from typing import Any, Final
 
 import numpy as np
 import pandas as pd
 
+from cacheworth.adapters.meter import OTHER_RATES, UNCOUNTED
+from cacheworth.model.arrays import UNKNOWN, Ints
 from cacheworth.model.ledger_columns import LEDGER_COLUMNS, LOGGED_CURRENCY, SUMMED_CALLS
 from cacheworth.model.notes import Assumption
 from cacheworth.model.trace import categories, moments, nullable
@@ -28,6 +31,7 @@ _VOCABULARIES: Final = {
     "batch": {"true", "false"},
 }
 """Common words as headers: such a column is ours only if its values are."""
+_TIERS: Final = {"standard", "default", "auto", "batch", "flex", "priority"}
 
 
 def confirmed(table: Table, roles: Mapping[str, str], chosen: set[str]) -> dict[str, str]:
@@ -43,6 +47,10 @@ def _bears_out(table: Table, roles: Mapping[str, str], role: str) -> bool:
     column, name = table.frame[roles[role]], squashed(roles[role])
     if role in _VOCABULARIES:
         return set(_lowered(column[table.usable]).categories) <= _VOCABULARIES[role]
+    if name == "tier":
+        # More often a customer's plan.
+        tiers = set(_lowered(column[table.usable]).categories)
+        return bool(tiers & {"batch", "flex"}) and tiers <= _TIERS
     if name == "id":
         # An id that recurs on rows with other counts is that of a user or a conversation.
         compared = [roles[role], *(roles[r] for r in (*COUNT_ROLES, "timestamp") if r in roles)]
@@ -67,7 +75,8 @@ def _bears_out(table: Table, roles: Mapping[str, str], role: str) -> bool:
 def plain_columns(table: Table, roles: Mapping[str, str], options: ReadOptions) -> dict[str, Any]:
     """The trace's columns, for every row of the table."""
     frame = table.frame
-    usage = Counts(table, roles, options).usage()
+    counted = Counts(table, roles, options)
+    usage = counted.usage()
     columns: dict[str, Any] = {name: nullable(counts) for name, counts in usage.items()}
     for role in (role for role in _LABELS if role in roles):
         read = _lowered if role in _VOCABULARIES else cells.labels
@@ -101,7 +110,7 @@ def plain_columns(table: Table, roles: Mapping[str, str], options: ReadOptions) 
     if "batch" in roles:
         tiers = pd.Series(columns.get("service_tier"), frame.index, dtype="str")
         columns["service_tier"] = tiers.mask(cells.flags(frame[roles["batch"]]), "batch")
-    return columns | _summed_calls(table, roles)
+    return columns | _summed_calls(table, roles) | _unpriced(table, counted, usage)
 
 
 def time_columns(table: Table, roles: Mapping[str, str], options: ReadOptions) -> dict[str, Any]:
@@ -120,6 +129,18 @@ def restated(roles: Mapping[str, str]) -> set[str]:
     """The headers whose content the ledger's own columns show."""
     shown = {*LEDGER_COLUMNS, *COUNT_ROLES, "time_of_day", "calls"}
     return {header for role, header in roles.items() if role in shown}
+
+
+def _unpriced(table: Table, counted: Counts, usage: Mapping[str, Ints]) -> dict[str, Any]:
+    """Why rows cannot be priced although their counts are known."""
+    audio = [h for h in table.headers if re.search("audio.*token|token.*audio", squashed(h))]
+    if not audio and "total_tokens" not in counted.roles:
+        return {}
+    codes = np.where(counted.uncounted(usage), 0, UNKNOWN)
+    for header in audio:
+        codes[cells.whole_numbers(table, header)[0] > 0] = 1
+    reasons = [UNCOUNTED, OTHER_RATES.format("audio")]
+    return {"unknown_reason": categories(codes, reasons)} if (codes >= 0).any() else {}
 
 
 def _stated_costs(table: Table, header: str) -> cells.Column:

@@ -12,7 +12,7 @@ from cacheworth.model.errors import InputError
 from cacheworth.model.notes import Assumption, Skipped
 from cacheworth.model.trace import Trace, categories
 from cacheworth.readers.limits import MAX_UNUSABLE_LINES, LimitError
-from cacheworth.readers.tables.names import WRAPPERS
+from cacheworth.readers.tables.names import DETAILS, WRAPPERS
 
 MAX_COLUMNS: Final = 2000
 _WRAPPER_DEPTH: Final = 3
@@ -48,13 +48,16 @@ class Table:
         table = cls(frame, source, numbers)
         for wrapper in WRAPPERS:
             table._unwrap(wrapper)
+        for key in DETAILS:
+            table._unwrap(key, f"{key}.")
         return table
 
-    def _unwrap(self, wrapper: str) -> None:
+    def _unwrap(self, wrapper: str, prefix: str = "") -> None:
         if wrapper not in self.frame or self.frame[wrapper].dtype != object:
             return
         objects = [cell if isinstance(cell, dict) else {} for cell in self.frame[wrapper]]
         inner = pd.json_normalize(objects, max_level=_WRAPPER_DEPTH).iloc[:, :MAX_COLUMNS]
+        inner = inner.add_prefix(prefix)
         outer = self.frame.filter(inner.columns).astype(object)
         merged = inner.astype(object).mask(
             outer.notna().reindex(columns=inner.columns, fill_value=False), outer

@@ -62,6 +62,17 @@ class Counts:
             found["output_tokens"] = self._output(found["input_tokens"])
         return found
 
+    def uncounted(self, usage: Mapping[str, Ints]) -> Bools:
+        """The rows whose total holds more than `usage` does, such as unreported thinking."""
+        prompt, output = usage["input_tokens"], usage.get("output_tokens", self["output_tokens"])
+        rest = self["total_tokens"] - prompt - output
+        read, written = (
+            np.maximum(self[f"{n}_tokens"], 0) for n in ("cached_input", "cache_created")
+        )
+        # Some tools add the cache's tokens to a total that already holds them.
+        is_cache = (rest == read + written) | (rest == written)
+        return np.asarray((prompt >= 0) & (output >= 0) & (rest > 0) & ~is_cache)
+
     def _writes(self) -> dict[str, Ints]:
         if "cache_created_short_tokens" not in self._read:
             return {}
