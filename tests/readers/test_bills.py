@@ -215,3 +215,20 @@ CHAT_ROW = {"model": "gpt-5", "prompt_tokens": 1000, "cached_tokens": 0, "comple
 )
 def test_tables_keep_what_sets_the_rate(bill, row, cost):
     assert bill(row) == cost
+
+
+@pytest.mark.parametrize(
+    ("column", "text"),
+    [
+        ("userprompt", "swordfish"),
+        ("user", "Tell me about the plan to buy swordfish futures"),
+        ("endpoint", "https://example.test/v1?api-key=swordfish"),
+        ("upstream", "https://me:swordfish@example.test"),
+        ("caller", "gsk_swordfish" + "a" * 20),
+    ],
+)
+def test_private_cells_stay_out_of_the_ledger(tmp_path, column, text):
+    row = CHAT_ROW | {column: text, "team": "Billing and payments"}
+    frame = cacheworth.ledger(cacheworth.read(write(tmp_path / "log", row))).frame
+    assert "swordfish" not in frame.to_csv()
+    assert frame["team"].tolist() == ["Billing and payments"]

@@ -13,7 +13,12 @@ from cacheworth.readers.tables.names import may_be_private
 from cacheworth.readers.tables.table import Table
 
 _LONGEST_LABEL: Final = 200
-_SECRET: Final = r"\bsk-[\w-]{8}|AIza[\w-]{20}|\b(AKIA|ASIA)[A-Z0-9]{16}|Bearer \S|\bxai-\w{20}"
+_SECRET: Final = (
+    r"\bsk-[\w-]{8}|AIza[\w-]{20}|\b(AKIA|ASIA)[A-Z0-9]{16}|Bearer \S|\b(xai|pplx)-\w{20}"
+    r"|\b(gsk|hf|gh[opsu]|r8)_\w{20}|\bya29\.\S|\beyJ[\w-]{8,}\.eyJ"
+    r"|://[^/\s]+:[^/\s]+@|(?i:[?&][\w-]*(key|token|secret|sig|signature)=)"
+)
+_SENTENCE: Final = r"(\S+\s+){7}\S"
 _STRUCTURE: Final = r"""^\s*(\{|\[\s*\{)\s*["']"""
 _OBJECT_TYPES: Final[dict[str, Any]] = {
     "integer": "Int64",
@@ -86,4 +91,4 @@ def _is_private(header: str, column: Column) -> bool:
         return False
     distinct = strings(pd.Series(column.unique()))
     too_long = (distinct.str.len() > _LONGEST_LABEL).any()
-    return bool(too_long or matches(distinct, f"{_SECRET}|{_STRUCTURE}").any())
+    return bool(too_long or matches(distinct, f"{_SECRET}|{_STRUCTURE}|{_SENTENCE}").any())

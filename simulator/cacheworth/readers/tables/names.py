@@ -234,6 +234,8 @@ def may_be_private(name: str, *, is_text: bool) -> bool:
     """Whether a column's name says that it holds credentials, or a prompt or an answer."""
     words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)
     words = [word.lower() for word in words]
+    if is_text and squashed(name).endswith(("prompt", "message")):
+        return True
     if words and words[-1] in _LABEL_WORDS:
         return False
     if words and words[-1] in _SECRET_WORDS:
