@@ -95,6 +95,9 @@ def _repriced(
     source = rule["source"]
     if "prices" in rule:
         prices = [Price.validated(price | cited, source) for price in rule["prices"]]
+    prices = prices + [
+        Price.validated(price | cited, source) for price in rule.get("later_prices", ())
+    ]
     for amendment in rule.get("amend", ()):
         prices = amended(prices, amendment, source)
     stated = [
