@@ -41,6 +41,12 @@ def budget(tokens):
             anthropic.BadRequestError,
             "disabled",
         ),
+        ({"extra_body": {"temperature": 0, "top_p": 0.9}}, anthropic.BadRequestError, "both"),
+        (
+            {"model": "claude-opus-4-7", "extra_body": {"temperature": 0}},
+            anthropic.BadRequestError,
+            "default temperature",
+        ),
         ({"max_tokens": 0, "stream": True}, anthropic.BadRequestError, "max_tokens 0"),
         ({"model": "claude-sonet-4-6"}, anthropic.NotFoundError, "not in the price table"),
     ],

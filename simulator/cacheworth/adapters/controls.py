@@ -95,12 +95,27 @@ class Controls:
             draft.drop(option, NOT_MAPPED)
         elif capability and getattr(draft.capabilities, capability) is False:
             draft.drop(option, NOT_TAKEN)
-        elif reason := self.conflict(draft, option):
+        elif reason := self.conflict(draft, option) or self._sampling_conflict(draft, option):
             draft.drop(option, reason)
         elif (value := self._wire_value(draft, option)) is None:
             draft.drop(option, "the API has no such value")
         else:
             draft.fields[self.paths[option]] = None if value == [] else value
+
+    def _sampling_conflict(self, draft: Draft, option: Option) -> str | None:
+        capabilities, fields = draft.capabilities, draft.fields
+        if (
+            option in (Option.TEMPERATURE, Option.TOP_P)
+            and capabilities.sampling_with_effort is False
+        ):
+            effort = fields.get(self.paths.get(Option.REASONING, ""))
+            reasons = effort != "none" if effort else capabilities.thinking_by_default
+            if reasons and getattr(draft.options, option) != 1:
+                return "the model takes it only with thinking off"
+        is_second = option is Option.TOP_P and self.paths.get(Option.TEMPERATURE) in fields
+        if is_second and capabilities.temperature_with_top_p is False:
+            return "the model does not take it beside temperature"
+        return None
 
     def _wire_value(self, draft: Draft, option: Option) -> Any:
         value = getattr(draft.options, option)

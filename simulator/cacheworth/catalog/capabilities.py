@@ -11,6 +11,10 @@ class Capabilities(Written):
     temperature: bool | None = None
     max_temperature: float | None = None
     top_p: bool | None = None
+    temperature_with_top_p: bool | None = None
+    """Both may be set in one request."""
+    sampling_with_effort: bool | None = None
+    """Temperature and top-p may go with an effort other than none."""
     penalties: bool | None = None
     tools: bool | None = None
     response_format: bool | None = None

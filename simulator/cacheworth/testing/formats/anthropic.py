@@ -7,7 +7,7 @@ from cacheworth.adapters.layout import require
 from cacheworth.adapters.wire import Json, dig
 from cacheworth.catalog.capabilities import Capabilities
 from cacheworth.model.errors import RefusedError
-from cacheworth.testing.formats.format import Format, json_text, server_sent
+from cacheworth.testing.formats.format import Format, check_temperature, json_text, server_sent
 from cacheworth.testing.replies import Answer
 
 _STOP_REASONS: Final = {"end": "end_turn", "tool": "tool_use", "length": "max_tokens"}
@@ -20,6 +20,7 @@ class Messages(Format):
         interleaved = "interleaved-thinking" in headers.get("anthropic-beta", "")
         fits = type(budget) is not int or interleaved or budget < body["max_tokens"]
         require(fits, "max_tokens must be greater than thinking.budget_tokens")
+        check_temperature(body, capabilities)
 
     def output_limit(self, body: Json) -> Any:
         return body.get("max_tokens")

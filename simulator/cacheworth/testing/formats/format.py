@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from cacheworth.adapters.layout import require
 from cacheworth.adapters.wire import Json
 from cacheworth.catalog.capabilities import Capabilities
 from cacheworth.model.errors import RefusedError
@@ -33,6 +34,15 @@ class Format(ABC):
 
     def token_count(self, tokens: int) -> Json:
         return {"input_tokens": tokens}
+
+
+def check_temperature(body: Json, capabilities: Capabilities) -> None:
+    if (temperature := body.get("temperature")) is None:
+        return
+    is_taken = temperature == 1 or capabilities.temperature is not False
+    require(is_taken, "the model takes only the default temperature")
+    fits = body.get("top_p") is None or capabilities.temperature_with_top_p is not False
+    require(fits, "the model does not take both temperature and top_p")
 
 
 def server_sent(events: Iterable[Json]) -> bytes:

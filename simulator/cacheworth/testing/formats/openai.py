@@ -7,7 +7,7 @@ from cacheworth.adapters.layout import require
 from cacheworth.adapters.wire import Json, dig
 from cacheworth.catalog.capabilities import Capabilities
 from cacheworth.model.errors import RefusedError
-from cacheworth.testing.formats.format import Format, json_text, server_sent
+from cacheworth.testing.formats.format import Format, check_temperature, json_text, server_sent
 from cacheworth.testing.replies import Answer
 
 _FINISH_REASONS: Final = {"end": "stop", "tool": "tool_calls", "length": "length"}
@@ -60,6 +60,7 @@ class CompatibleChat(Format):
 
 class Chat(CompatibleChat):
     def check(self, body: Json, headers: Mapping[str, str], capabilities: Capabilities) -> None:
+        check_temperature(body, capabilities)
         effort = body.get("reasoning_effort") or dig(body, "reasoning", "effort")
         if effort is not None and capabilities.efforts is not None:
             turns_off = effort == "none" and capabilities.thinking_off
