@@ -232,3 +232,13 @@ def test_private_cells_stay_out_of_the_ledger(tmp_path, column, text):
     frame = cacheworth.ledger(cacheworth.read(write(tmp_path / "log", row))).frame
     assert "swordfish" not in frame.to_csv()
     assert frame["team"].tolist() == ["Billing and payments"]
+
+
+def test_pi_pays_for_its_summaries(bill):
+    usage = {"input": 1000, "output": 100, "cacheRead": 0, "cacheWrite": 0}
+    reply = {"role": "assistant", "model": "claude-opus-5", "usage": usage}
+    entries = [
+        {"type": "message", "id": "a", "timestamp": AT, "message": reply},
+        {"type": "compaction", "id": "b", "timestamp": AT, "usage": usage | {"output": 400}},
+    ]
+    assert bill(*entries) == bill(*entries, *entries) == 5000 + 2500 + 5000 + 10_000

@@ -7,10 +7,15 @@ from msgspec import Struct, structs
 from cacheworth.adapters import adapter_for
 from cacheworth.adapters.shapes import GENERIC
 from cacheworth.model.errors import InputError
+from cacheworth.model.notes import Assumption
 from cacheworth.readers.limits import Count
 from cacheworth.readers.log import Json, Log, Reader
 from cacheworth.readers.rounds import ZERO_USAGE, Cost, Round, cost_text, derived_id, total
 from cacheworth.readers.times import Moment, to_seconds
+
+SUMMARY_MODEL = Assumption(
+    "The model of pi's summaries", "that of the call before", "the log gives only their usage"
+)
 
 _APIS = {
     "google-generative-ai": "gemini",
@@ -54,6 +59,7 @@ class Entry(Struct, rename="camel"):
     timestamp: Moment = None
     cwd: str | None = None
     message: Message | None = None
+    usage: Usage | None = None
 
 
 class Trail(Struct):
@@ -74,6 +80,7 @@ class Pi(Reader[Entry]):
         super().__init__(log)
         self._session = Entry("session")
         self._latest = Trail()
+        self._last_reply = Message("assistant")
         self._trails: dict[str | None, Trail] = {}
 
     @staticmethod
@@ -89,6 +96,8 @@ class Pi(Reader[Entry]):
 
     def take(self, record: Entry) -> None:
         trail = structs.replace(self._trails.get(record.parent_id, self._latest))
+        if record.usage and record.type in {"compaction", "branch_summary"}:
+            self._summary(record)
         if record.type == "session":
             self._session, trail = record, Trail()
         elif record.type == "compaction":
@@ -96,6 +105,7 @@ class Pi(Reader[Entry]):
         elif record.type == "message" and record.message is None:
             raise InputError("a message entry has no message")
         elif record.message and record.message.role == "assistant":
+            self._last_reply = record.message
             trail = self._reply(record, record.message, trail)
         elif record.message:
             trail.blocks += 1
@@ -104,7 +114,14 @@ class Pi(Reader[Entry]):
         if record.id is not None:
             self._trails[record.id] = trail
 
-    def _reply(self, entry: Entry, message: Message, trail: Trail) -> Trail:
+    def _summary(self, entry: Entry) -> None:
+        """A summary is a call of its own, outside the conversation. Its entry names no model."""
+        last = self._last_reply
+        message = Message(last.role, None, last.api, last.provider, last.model, usage=entry.usage)
+        self._reply(entry, message, Trail(), aside=f"/summary {entry.id or self.log.line}")
+        self.log.assume(SUMMARY_MODEL)
+
+    def _reply(self, entry: Entry, message: Message, trail: Trail, aside: str = "") -> Trail:
         usage = message.usage or Usage()
         api = adapter_for(_APIS.get(message.api or "", message.api)).api
         started = message.timestamp or entry.timestamp
@@ -114,8 +131,8 @@ class Pi(Reader[Entry]):
             request_id=message.response_id or derived_id("pi", identity),
             timestamp=to_seconds(started),
             finished_at=to_seconds(entry.timestamp),
-            conversation=self._session.id or self.log.name,
-            agent="main",
+            conversation=(self._session.id or self.log.name) + aside,
+            agent="subagent" if aside else "main",
             api=None if api == GENERIC else api,
             provider=message.provider,
             model=message.model,
