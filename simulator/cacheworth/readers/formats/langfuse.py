@@ -1,6 +1,7 @@
 """Langfuse's trace downloads and observation exports."""
 
 import re
+from functools import lru_cache
 from typing import Any
 
 from msgspec import Struct
@@ -118,8 +119,7 @@ def _counts(usage: Json) -> dict[str, Any]:
     """Langfuse's counts exclude one another, unless their total shows otherwise."""
     found: dict[str, int] = {}
     for key, value in usage.items():
-        kind = next((kind for kind, name in _USAGE_TYPES if re.search(name, key.lower())), None)
-        if not kind or value is None or "cost" in key.lower():
+        if value is None or not (kind := _usage_type(key)):
             continue
         if kind.startswith("more"):
             found[kind] = found.get(kind, 0) + (checked(value, Count) if type(value) is int else 0)
@@ -160,5 +160,12 @@ def _is_uncounted(usage: Json, found: dict[str, int], rest: int) -> bool:
     return rest > 0 and "output" in found and summed != found["total"]
 
 
+@lru_cache(maxsize=1024)
+def _usage_type(key: str) -> str | None:
+    kinds = (kind for kind, name in _USAGE_TYPES if re.search(name, key.lower()))
+    return None if "cost" in key.lower() else next(kinds, None)
+
+
+@lru_cache(maxsize=1024)
 def _camel(name: str) -> str:
     return re.sub("_([a-z])", lambda letter: letter[1].upper(), name)
