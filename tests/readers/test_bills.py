@@ -242,3 +242,23 @@ def test_pi_pays_for_its_summaries(bill):
         {"type": "compaction", "id": "b", "timestamp": AT, "usage": usage | {"output": 400}},
     ]
     assert bill(*entries) == bill(*entries, *entries) == 5000 + 2500 + 5000 + 10_000
+
+
+def test_a_tool_with_no_listed_fee_leaves_only_the_total_unknown(tmp_path):
+    usage = {"input_tokens": 1000, "input_tokens_details": {"cached_tokens": 0}, "output_tokens": 0}
+    response = {"object": "response", "model": "gpt-5", "usage": usage}
+    response["output"] = [{"type": "file_search_call"}]
+    ledger = cacheworth.ledger(write(tmp_path / "log", response))
+    ledger.write(tmp_path / "ledger.csv")
+    for each in (ledger, cacheworth.ledger(tmp_path / "ledger.csv")):
+        assert each.totals()["estimated_cost"] == Decimal("0.00125")
+        assert each.totals()["total_cost"] is None
+        assert list(each.unknown_reasons) == ["a server tool's fee is not in the price table"]
+
+
+def test_a_gateways_other_charges_are_listed(tmp_path):
+    call = {"call_type": "completion", "spend": 0.1, "model": "gpt-5", "prompt_tokens": 5}
+    batch = {"call_type": "aretrieve_batch", "spend": 12.5}
+    [skip] = cacheworth.read(write(tmp_path / "log", call, batch)).skipped
+    assert skip.reason.endswith(": 1, for which the log states $12.50")
+    assert not skip.damaged

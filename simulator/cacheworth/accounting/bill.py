@@ -70,10 +70,11 @@ class Bill:
 
     @cached_property
     def estimated_tool_cost(self) -> Amounts:
-        if "web_search_requests" not in self.trace.frame:
-            return Amounts.zeros(len(self.trace))
-        searches = np.maximum(self.trace.counts("web_search_requests"), 0)
-        return self.rates.charge(web_search=searches).waived(self.trace.flags("free"))
+        cost = Amounts.zeros(len(self.trace))
+        if "web_search_requests" in self.trace.frame:
+            searches = np.maximum(self.trace.counts("web_search_requests"), 0)
+            cost = self.rates.charge(web_search=searches)
+        return cost.only(~self.trace.flags("unpriced_tools")).waived(self.trace.flags("free"))
 
     @cached_property
     def total_cost(self) -> Amounts:
@@ -144,7 +145,9 @@ class Bill:
         yield "whether creating a cache resource is billed is unknown", self._creation_unsettled
         uncreated = ~self._highest_creation_cost.known & sized
         yield "the price has no input rate for creating the cache resource", uncreated
-        yield "the price has no web_search rate", ~self.estimated_tool_cost.known
+        untolled, other = ~self.estimated_tool_cost.known, self.trace.flags("unpriced_tools")
+        yield "the price has no web_search rate", untolled & ~other
+        yield "a server tool's fee is not in the price table", untolled & other
 
     def _from_log(self, name: str) -> Amounts:
         factor = self.rates.factors.get(LOGGED_CURRENCY)

@@ -24,6 +24,7 @@ _PRICE_CONDITIONS: Final = (
     "speed",
     "region",
     "web_search_requests",
+    "unpriced_tools",
     "passes",
     "free",
     "storage_seconds",

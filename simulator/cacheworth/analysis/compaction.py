@@ -21,7 +21,13 @@ SUMMARISING: Final = "compaction"
 """The `kind` of a call that writes a summary."""
 RESTARTED_BELOW: Final = 0.75
 """A prompt under this share of the one last summarised no longer holds that history."""
-_NOT_COPIED: Final = ("request_id", "web_search_requests", "reported_cost", "miss_reason")
+_NOT_COPIED: Final = (
+    "request_id",
+    "web_search_requests",
+    "unpriced_tools",
+    "reported_cost",
+    "miss_reason",
+)
 
 
 class _Rounds(NamedTuple):

@@ -36,6 +36,7 @@ COLUMNS: Final[Mapping[str, str]] = {
     "region": "category",
     "request_ttl": "Float64",  # seconds, if all of the request's marks ask for the same TTL
     "web_search_requests": "Int64",
+    "unpriced_tools": "boolean",  # it used a server tool whose fee the price table lacks
     "passes": "object",  # tuple[Pass, ...] where there are several; the counts are their sums
     "free": "boolean",  # usage is shown but not billed: a refusal, a response cache's hit
     "storage_seconds": "Float64",  # set where a cache resource is booked on this round

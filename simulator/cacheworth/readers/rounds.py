@@ -69,6 +69,7 @@ class Round(msgspec.Struct, gc=False):
     region: str | None = None
     request_ttl: float | None = None
     web_search_requests: Count | None = None
+    unpriced_tools: bool | None = None
     passes: Any = None
     free: bool | None = None
     storage_seconds: float | None = None

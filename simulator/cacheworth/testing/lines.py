@@ -22,7 +22,8 @@ RESOURCE_METHODS: Final = {"cache-create": "POST", "cache-update": "PATCH", "cac
 
 _KEPT: Final = (
     *("api", "provider", "model", "request_id", "kind", "service_tier", "region", "request_ttl"),
-    *("cache_resource", "previous_id", "web_search_requests", "free", "unknown_reason"),
+    *("cache_resource", "previous_id", "web_search_requests", "unpriced_tools", "free"),
+    "unknown_reason",
 )
 _OF_RESOURCE: Final = ("name", "model", "createTime", "expireTime", "usageMetadata")
 _LEVEL_NAMES: Final = [level.name.lower() for level in Level]

@@ -102,10 +102,12 @@ class OpenAIMeter(Meter):
 
     def response_columns(self, response: Native, usage: Native, at: datetime | None) -> Json:
         columns = super().response_columns(response, usage, at)
-        drew = any(
-            item.get("type") == "image_generation_call" for item in objects(response.get("output"))
-        )
-        if drew or dig(response, "tool_usage", "image_gen", "total_tokens"):
+        items = {label(item, "type") for item in objects(response.get("output"))}
+        if not items.isdisjoint(("file_search_call", "code_interpreter_call")):
+            columns["unpriced_tools"] = True
+        if "image_generation_call" in items or dig(
+            response, "tool_usage", "image_gen", "total_tokens"
+        ):
             columns["unknown_reason"] = OTHER_RATES.format("image")
         tier = label(response, "service_tier")
         return {

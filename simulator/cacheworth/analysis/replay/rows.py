@@ -22,7 +22,14 @@ from cacheworth.model.usage import UsageColumns
 STATUSES: Final = ("disabled", "below_minimum", "created", "reused", "missed")
 _DISABLED, _BELOW_MINIMUM, _CREATED, _REUSED, _MISSED = range(len(STATUSES))
 _IDS: Final = ("request_id", "previous_id")
-_NOT_COPIED: Final = ("request_id", "passes", "web_search_requests", "prompt_tokens", "finished_at")
+_NOT_COPIED: Final = (
+    "request_id",
+    "passes",
+    "web_search_requests",
+    "unpriced_tools",
+    "prompt_tokens",
+    "finished_at",
+)
 
 
 class SimulatedRows:

@@ -9,6 +9,8 @@ from msgspec import Struct, field
 from cacheworth.adapters.gemini.meter import billed_searches
 from cacheworth.adapters.meter import asked_tier
 from cacheworth.adapters.wire import count, dig, label
+from cacheworth.model.notes import Skipped
+from cacheworth.model.wording import amount
 from cacheworth.readers.exchange import add_exchange, body_of, embedded, endpoint_of, exchanged
 from cacheworth.readers.limits import Count
 from cacheworth.readers.log import Json, Log, Reader
@@ -57,6 +59,7 @@ class LiteLLM(Reader[Payload]):
     def __init__(self, log: Log) -> None:
         super().__init__(log)
         self._calls: list[Round] = []
+        self._other_costs: list[float] = []
 
     @staticmethod
     def recognises(record: Json) -> bool:
@@ -68,6 +71,7 @@ class LiteLLM(Reader[Payload]):
 
     def take(self, record: Payload) -> None:
         if _NOT_GENERATION.search(record.call_type or ""):
+            self._other_costs.append(record.spend or record.response_cost or 0)
             return
         metadata, response = embedded(record.metadata), embedded(record.response)
         key = record.api_key or label(metadata, "user_api_key_hash")
@@ -102,6 +106,12 @@ class LiteLLM(Reader[Payload]):
             self._calls.append(call)
 
     def finish(self) -> None:
+        if others := self._other_costs:
+            reason = (
+                "records that are no single generation, such as embeddings and whole batches: "
+                f"{len(others):,}, for which the log states {amount(sum(others))}"
+            )
+            self.log.findings.skipped.append(Skipped(self.log.name, None, reason, damaged=False))
         # A call made outside any session is given one of its own, which says nothing.
         sizes = Counter(call.conversation for call in self._calls)
         for call in self._calls:

@@ -60,6 +60,7 @@ class Line(Struct, gc=False):
     previous_id: str | None = None
     prefix_chars: Count | None = None
     web_search_requests: Count | None = None
+    unpriced_tools: bool | None = None
     free: bool | None = None
     unknown_reason: str | None = None
     request: Raw = NO_JSON
@@ -112,6 +113,7 @@ class Native(Reader[Line]):
             previous_id=record.previous_id,
             prefix_chars=record.prefix_chars,
             web_search_requests=record.web_search_requests,
+            unpriced_tools=record.unpriced_tools,
             free=record.free,
             unknown_reason=record.unknown_reason,
         )
