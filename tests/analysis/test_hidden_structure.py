@@ -99,3 +99,57 @@ def test_the_token_ratio_applies_to_bodies_without_usage(tmp_path):
         for ratio in (1, 2)
     )
     assert twice["input_tokens"] == pytest.approx(2 * once["input_tokens"], abs=1)
+
+
+def overlapping(long):
+    """Two conversations that take turns four minutes apart, so that each pauses for eight."""
+    sizes = [10_000, 20_500, 11_000, 21_500, 12_000, 22_500]
+    read = [0, 0, *sizes[:-2]] if long else [0] * 6
+    written = [size - hit for size, hit in zip(sizes, read, strict=True)]
+    return table(
+        range(0, 1440, 240),
+        input_tokens=sizes,
+        cached_input_tokens=read,
+        cache_created_tokens=written,
+        cache_created_long_tokens=written if long else 0,
+    )
+
+
+def test_reads_tell_overlapping_conversations_apart():
+    trace = overlapping(long=True)
+    assert cost(trace, "as-recorded") == 34_500 * 6 + 63_000 * 0.3
+    assert cost(trace, "5m") == 97_500 * 3.75
+    assert cw.compare(trace).advice[0].action == "keep"
+
+
+def test_calls_that_start_together_and_miss_are_no_conversation():
+    trace = table(
+        [0] * 4 + [20] * 4 + [40] * 4,
+        input_tokens=10_000,
+        cached_input_tokens=0,
+        cache_created_tokens=10_000,
+    )
+    assert cost(trace, "as-recorded") == 120_000 * 3.75
+
+
+def test_a_shared_prefix_is_read_only_through_a_mark_of_its_own():
+    trace = table(
+        range(0, 300, 30),
+        input_tokens=10_200,
+        cached_input_tokens=[0] + [10_000] * 9,
+        cache_created_tokens=[10_200] + [200] * 9,
+    )
+    assert cost(trace, "conversation:5m", shared_prefix_tokens=10_000) == 102_000 * 3.75
+
+
+def test_text_after_a_fixed_mark_is_not_known_to_recur():
+    trace = table(
+        range(0, 300, 30),
+        input_tokens=12_000,
+        cached_input_tokens=[0] + [10_000] * 9,
+        cache_created_tokens=[10_000] + [0] * 9,
+    )
+    result = cw.compare(trace)
+    whole = next(row for row in result.scenarios if row.policy == "5m")
+    assert whole.total_cost_high * 10**6 == 30_000 * 3.75 + 90_000 * 0.3
+    assert result.advice[0].action == "too close to call"

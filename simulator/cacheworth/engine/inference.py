@@ -5,7 +5,7 @@ conversations. How much it has in common with those is a per-round limit: what i
 where they can, and a belief where they cannot.
 """
 
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,9 @@ import pandas as pd
 from cacheworth.engine.compiled import kernel
 from cacheworth.engine.values import NO_LIMIT, NO_NODE, Int32s, Tree
 from cacheworth.model.arrays import UNKNOWN, Bools, Floats, Ints
+
+WHOLE_PROMPT: Final = 0.99
+"""A mark this far into a prompt leaves out no more than the provider's own framing."""
 
 
 class Counts(NamedTuple):
@@ -31,6 +34,8 @@ class Counts(NamedTuple):
     """The lifetime of a longer write ahead of that one; otherwise 0."""
     thread: Ints
     """A conversation on one model, or else the rounds that may be chained."""
+    chained: Bools
+    """The log names neither the round's conversation nor the round that it continues."""
     family: Ints
     """Threads that may begin with the same prefix."""
     stated_previous: Ints
@@ -83,12 +88,20 @@ class Inference:
         lived = self.gap <= counts.ttl[self.previous]
         self.witnessed = shows_entry & lived
         """The previous round's entry was alive, so the read measures what they have in common."""
-        self.witnessed &= counts.start >= counts.ready[self.previous]
+        in_flight = counts.start < counts.ready[self.previous]
+        self.witnessed &= ~in_flight
+        strays = counts.chained & shows_entry & (counts.read != self.previous_end)
+        self.grew &= ~(strays & in_flight)
         self.expired = shows_entry & ~lived & (counts.read < self.previous_end)
         self._lost_history = self.expired & _missed_longer_entry(counts, self.previous)
-        self.continues = self.grew | self.witnessed
+        self.fixed_mark = self.grew & shows_entry & (counts.cached_end == self.previous_end)
+        """The last mark stayed where it was, so the counters say nothing of what follows it."""
+        self.fixed_mark &= self.previous_end < WHOLE_PROMPT * self.previous_prompt
         self.family_alive = _family_alive(counts)
         self.shared_size = self._shared_sizes()
+        # A chained round that read no more than the shared prefix owes its neighbour nothing.
+        unrelated = strays & self.broken & (counts.read <= self.shared_size[counts.family])
+        self.continues = (self.grew | self.witnessed) & ~unrelated
         opens = (counts.cached_end != UNKNOWN) & ~(self.grew & ~self.broken) & self.family_alive
         missed, hit = (
             np.bincount(counts.family, opens & holds)[counts.family] > 0
@@ -134,7 +147,7 @@ class Inference:
         believed = common - (1 - intact) * np.maximum(common - shared, 0)
         cap = np.where(intact < 1, np.maximum(np.rint(believed), read * on_marks), NO_LIMIT)
         confirmed = on_marks & (self.previous_end > 0) & (read >= self.previous_end)
-        cap = np.where(confirmed & self.grew, NO_LIMIT, cap)
+        cap = np.where(confirmed & self.grew & ~self.fixed_mark, NO_LIMIT, cap)
         cap = np.where(self.broken | self._lost_history | (self.witnessed & ~self.grew), read, cap)
         # A read beyond the previous entry is what a call missing from the log added to it.
         marked_less = self.previous_prompt - self.previous_end
@@ -156,7 +169,8 @@ class Inference:
     def _shared_sizes(self) -> Ints:
         """The shortest read that began a conversation or followed a loss, unless it is given."""
         counts = self.counts
-        restarted = (~self.grew | self.broken | self.expired) & (counts.read > 0)
+        restarted = ~self.grew | self.broken | self.expired | (self.fixed_mark & counts.chained)
+        restarted &= counts.read > 0
         families = int(counts.family.max(initial=-1)) + 1
         shortest = np.full(families, NO_LIMIT)
         np.minimum.at(shortest, counts.family[restarted], counts.read[restarted])
@@ -177,7 +191,18 @@ def _previous_rounds(counts: Counts) -> Ints:
     stated = counts.stated_previous
     usable = (stated != UNKNOWN) & (stated < np.arange(len(stated)))
     usable &= counts.family[stated] == counts.family
-    return np.where(usable, stated, round_before(counts.thread))
+    previous = np.where(usable, stated, round_before(counts.thread))
+    # Conversations overlap, but a read on a cache with marks is as long as the entry that it found.
+    rows = np.flatnonzero(counts.chained & (counts.cached_end > 0))
+    read = counts.read[rows]
+    if ((read > 0) & (read != counts.cached_end[previous[rows]])).any():
+        sizes = np.column_stack([read, counts.cached_end[rows]])
+        keys = (counts.thread[rows, None] * NO_LIMIT + sizes).ravel()
+        left = pd.Series(np.column_stack([np.full(len(rows), np.nan), rows]).ravel())
+        found = left.groupby(keys, sort=False).ffill().fillna(UNKNOWN).to_numpy(np.int64)[::2]
+        alive = (found != UNKNOWN) & (counts.start[rows] - counts.start[found] <= counts.ttl[found])
+        previous[rows[alive]] = found[alive]
+    return previous
 
 
 def _missed_longer_entry(counts: Counts, previous: Ints) -> Bools:

@@ -59,6 +59,7 @@ class UsageBeliefs:
         self._client_of, self._clients, self._chained = client_of, clients, chained
         counts = inference.counts
         self._unseen = inference.grew & (counts.read == UNKNOWN)
+        self._unseen |= inference.fixed_mark & (client_of == UNKNOWN)
         self._lost = np.zeros(len(client_of))
         for index, client in enumerate(clients):
             rows = self._unseen & (client_of == index)

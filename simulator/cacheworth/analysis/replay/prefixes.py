@@ -138,6 +138,7 @@ class CountedPrefixes:
         sizes = [client.shared_prefix_tokens for client in self.clients]
         table = np.array([[size.get(agent, 0) for agent in AGENTS] for size in [*sizes, {}]])
         usual = np.minimum(table[self.client_of, self.subagent * 1], prompt * SHARED_PREFIX_SHARE)
+        chained, stated = ~trace.holds("conversation")[rows], self._stated_previous(subject)
         counts = Counts(
             start=start,
             ready=subject.timing.ready(subject.first_token_seconds(), np.empty(0, np.int64))[
@@ -149,15 +150,15 @@ class CountedPrefixes:
             ttl=recorded.ttl[rounds],
             head_ttl=recorded.head_ttl[rounds],
             thread=thread,
+            chained=chained & (stated == UNKNOWN),
             family=self._families(subject, thread),
-            stated_previous=self._stated_previous(subject),
+            stated_previous=stated,
             compacted=trace.flags("compacted")[rows],
             trim=self._per_client("trim"),
             shared_prefix=self._given_prefix(subject),
             usual_prefix=usual.astype(np.int64),
         )
         self.inference = Inference(counts)
-        chained = ~trace.holds("conversation")[rows]
         self.beliefs = UsageBeliefs(
             self.inference,
             self.client_of,
