@@ -153,3 +153,51 @@ def test_text_after_a_fixed_mark_is_not_known_to_recur():
     whole = next(row for row in result.scenarios if row.policy == "5m")
     assert whole.total_cost_high * 10**6 == 30_000 * 3.75 + 90_000 * 0.3
     assert result.advice[0].action == "too close to call"
+
+
+def test_several_documents_behind_a_short_ttl_leave_the_long_one_in_doubt():
+    """Two documents are each asked for twice in a row, every eight minutes."""
+    trace = table(
+        [240 * (n // 2) + 30 * (n % 2) for n in range(12)],
+        conversation=list("abcdefghijkl"),
+        input_tokens=10_200,
+        cached_input_tokens=[0, 10_000] * 6,
+        cache_created_tokens=[10_200, 200] * 6,
+    )
+    result = cw.compare(trace)
+    long = next(row for row in result.scenarios if row.policy == "1h")
+    true = 22_400 * 6 + 100_000 * 0.3
+    assert long.total_cost_low * 10**6 <= true <= long.total_cost_high * 10**6
+    assert result.advice[0].action == "too close to call"
+    assert "which calls share a prefix" in result.verdict
+
+
+def test_documents_behind_one_system_prompt_may_expire_under_a_shorter_ttl():
+    """Three documents of 8,000 tokens take turns behind 2,000 tokens of instructions."""
+    read = [0, 2000, 2000] + [10_000] * 9
+    written = [10_200 - tokens for tokens in read]
+    trace = table(
+        range(0, 2880, 240),
+        conversation=list("abcdefghijkl"),
+        input_tokens=10_200,
+        cached_input_tokens=read,
+        cache_created_tokens=written,
+        cache_created_long_tokens=written,
+    )
+    result = cw.compare(trace)
+    short = next(row for row in result.scenarios if row.policy == "5m")
+    assert short.total_cost_high * 10**6 == (10_200 + 11 * 8200) * 3.75 + 22_000 * 0.3
+    assert result.advice[0].action == "too close to call"
+
+
+def test_a_verdict_for_caching_says_when_it_assumes_no_sharing():
+    trace = table(
+        [0, 30, 1200, 1230, 2400, 2430],
+        conversation=list("aabbcc"),
+        input_tokens=[10_200, 10_700] * 3,
+        cached_input_tokens=[0, 10_200] * 3,
+        cache_created_tokens=[10_200, 500] * 3,
+    )
+    assert "share no system prompt" in cw.compare(trace).verdict
+    assert "share no system prompt" in cw.optimize(trace).verdict
+    assert "share no" not in cw.compare(trace, shared_prefix_tokens=10_000).verdict

@@ -109,8 +109,6 @@ class Inference:
         )
         self.shared_unmarked = missed & ~hit & (counts.shared_prefix != UNKNOWN)
         """A given prefix that was never read had no mark of its own."""
-        self.several_prefixes = missed & hit
-        """Some conversations found their beginning cached and others did not."""
 
     @property
     def broken(self) -> Bools:

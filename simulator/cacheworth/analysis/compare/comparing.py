@@ -17,6 +17,7 @@ from cacheworth.analysis.compare.caveats import (
 from cacheworth.analysis.compare.contest import Contest, with_known_output
 from cacheworth.analysis.compare.estimates import Estimate
 from cacheworth.analysis.compare.result import Comparison, Projection, Ranked, ranged, rounded
+from cacheworth.analysis.compare.sharing import understated
 from cacheworth.analysis.compare.verdict import model_sentence, sentences
 from cacheworth.analysis.inputs import ScenarioLike, scenario_of, trace_of
 from cacheworth.analysis.ledgers import scenario_policy
@@ -74,6 +75,7 @@ def compare(
     said = sentences(advice, currency)
     if contests != [today]:
         said = [model_sentence(rows, baseline, currency)] + said * (leader is today)
+    said += understated(leader.subject, [each.group for each in advice if not each.why_not])
     bill = likely_bill(given, chosen, compared)
     opening, closing = coverage.sentences(baseline.total_cost, bill, currency)
     opening += unpriced(each for _, estimates, _ in results for each in estimates)

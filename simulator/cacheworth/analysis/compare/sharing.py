@@ -40,6 +40,26 @@ def saving_if_shared(subject: Subject, group: Group, compared: Bools) -> float:
     return saving if saving > WORTH_CHANGING * np.nansum(uncached) else 0.0
 
 
+def understated(subject: Subject, groups: list[Group]) -> list[str]:
+    """A caveat for groups in which caching pays, but whose conversations all begin uncached."""
+    inference = subject.counted.inference
+    if subject.scenario.shared_prefix_tokens is not None:
+        return []
+    for group in groups:
+        if not group.ttls() or group.client:
+            continue
+        counted = subject.counted.place[group.rounds[~subject.has_blocks[group.rounds]]]
+        first = counted[~inference.continues[counted]]
+        sizes = inference.counts.prompt[
+            first[inference.shared_size[inference.counts.family[first]] == 0]
+        ]
+        sizes = sizes[sizes >= group.routes[0].usual_minimum(subject.scenario)]
+        at_stake = (len(sizes) - 1) * sizes.min() if len(sizes) else 0
+        if at_stake > WORTH_CHANGING * subject.tokens[group.rounds].sum():
+            return [MAY_SHARE]
+    return []
+
+
 def undecided(otherwise: str, saving: float, currency: str) -> str:
     """Makes advice against caching depend on what the log does not show."""
     return (

@@ -10,7 +10,7 @@ from cacheworth.analysis.compare.contest import Contest, with_known_output
 from cacheworth.analysis.compare.estimates import Estimate
 from cacheworth.analysis.compare.groups import Group, groups_of
 from cacheworth.analysis.compare.result import ranged, rounded
-from cacheworth.analysis.compare.sharing import saving_if_shared
+from cacheworth.analysis.compare.sharing import saving_if_shared, understated
 from cacheworth.analysis.inputs import ScenarioLike, scenario_of, trace_of
 from cacheworth.analysis.optimize import result as names
 from cacheworth.analysis.optimize import verdict
@@ -89,6 +89,7 @@ def optimize(
             for c, seen in zip(choices, chosen.seen, strict=True)
             if seen
         ),
+        *understated(subject, [each.group for each in choices if each.policy != "none"]),
         verdict.standing(tested, single, currency),
         verdict.basis(parts, *rounds),
         *closing,

@@ -21,6 +21,7 @@ class Uncertain(StrEnum):
     INTACT = "unchanged history"
     ACROSS_EXPIRY = "prefix intact across an expiry"
     OUTSIDE = "outside entries"
+    ORIGINS = "which calls share a prefix"
     WARM = "warm starts"
     FIRST_TOKEN = "time to first token"
     HIT_RATE = "hit rate"

@@ -123,6 +123,7 @@ class Caches:
         racing = subject.timing.assumed & ~subject.trace.holds("client")[subject.rows]
         open_questions = {
             Uncertain.HIT_RATE: any(curve.odds_spread > 1 for curve in self.curves.values()),
+            Uncertain.ORIGINS: len(subject.counted.origins.rounds) > 0,
             Uncertain.TOKENS: len(subject.blocks.unanchored) > 0,
             Uncertain.MINIMUM: scenario.minimum_tokens is None
             and any(rules and rules.minimum_tokens is None for rules in listed),
@@ -131,9 +132,8 @@ class Caches:
         ends = [
             Doubt(about, end) for about, on in open_questions.items() if on for end in (False, True)
         ]
-        unsure = (subject.rounds().outside > 0) | subject.counted.unsure_shared
         long = subject.recorded.long | (subject.counted.longest_ttl > subject.recorded.ttl)
-        if unsure[long].any():
+        if subject.rounds().outside[long].any():
             ends.append(Doubt(Uncertain.OUTSIDE, False))
         return subject.counted.beliefs.doubts() + ends
 

@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from cacheworth.analysis.replay.beliefs import Doubt, Uncertain, UsageBeliefs
+from cacheworth.analysis.replay.origins import Origins
 from cacheworth.engine.inference import Counts, Inference
 from cacheworth.engine.tree import Requests, TreeBuilder
 from cacheworth.engine.values import NO_NODE, Int32s, Rounds, Tree
@@ -173,10 +174,12 @@ class CountedPrefixes:
         self.longest_ttl = recorded.ttl.copy()
         """For each of the subject's rounds, the longest TTL that may have served it."""
         self.longest_ttl[rounds] = np.maximum(counts.ttl, head * (self.client_of == UNKNOWN))
-        self.unsure_shared = np.zeros(len(subject), np.bool_)
-        """The subject's rounds whose prefix may have been idle for longer than it seems."""
-        self.unsure_shared[rounds] = self.inference.several_prefixes & (self.client_of == UNKNOWN)
         self.shared_node = (self.first_node + len(rounds) + counts.family).astype(np.int32)
+
+    @cached_property
+    def origins(self) -> Origins:
+        ttl = self.longest_ttl[self.rounds]
+        return Origins.of(self.inference, self.rounds, ttl, self.client_of == UNKNOWN)
 
     def limit(self, rounds: Rounds, doubt: Doubt | None) -> None:
         limits = self.inference.limits(self.beliefs.at(doubt))

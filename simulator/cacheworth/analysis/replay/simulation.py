@@ -13,9 +13,9 @@ from cacheworth.analysis.replay.explicit import resource_attempts
 from cacheworth.analysis.replay.rows import SimulatedRows
 from cacheworth.analysis.replay.schedule import Mode, Schedule
 from cacheworth.analysis.replay.upkeep import CALL, upkeep_calls, with_calls
-from cacheworth.engine.values import Marks, Rounds
+from cacheworth.engine.values import NO_LIMIT, Int32s, Marks, Rounds
 from cacheworth.model.adjustments import NOTHING_CACHED, AdjustmentLog
-from cacheworth.model.arrays import Bools, Floats, sums_by
+from cacheworth.model.arrays import Bools, Floats, Ints, sums_by
 from cacheworth.model.notes import Assumption
 from cacheworth.model.policy import Policy, PolicySet
 
@@ -58,6 +58,9 @@ class Simulation:
             return Mode.INTERVAL in modes
         if doubt.about == Uncertain.OUTSIDE:
             return bool(self._shortened.any())
+        if doubt.about == Uncertain.ORIGINS:
+            origins = self.subject.counted.origins
+            return bool(origins.moved(*self._new_ttls(origins.rounds), doubt.favours_caching).any())
         return bool(modes - {Mode.OFF, Mode.UNKNOWN})
 
     @cached_property
@@ -126,24 +129,31 @@ class Simulation:
 
     def _rounds(self) -> Rounds:
         rounds = self.subject.rounds(self.doubt)
+        if self.doubt and self.doubt.about == Uncertain.ORIGINS:
+            origins = self.subject.counted.origins
+            ttls = self._new_ttls(origins.rounds)
+            rounds = origins.applied(rounds, *ttls, self.doubt.favours_caching)
         doubted = side(self.doubt, Uncertain.OUTSIDE)
         survival = 0.0 if doubted else self.subject.scenario.outside_survival
         if survival == 1:
             return rounds
         outside = np.where(self._shortened, rounds.outside * survival, rounds.outside)
-        unsure = self._shortened & self.subject.counted.unsure_shared
-        shared = np.where(unsure, rounds.shared_tokens * survival, rounds.shared_tokens)
-        return rounds._replace(
-            outside=outside.astype(np.int32), shared_tokens=shared.astype(np.int32)
-        )
+        return rounds._replace(outside=outside.astype(np.int32))
 
     @cached_property
     def _shortened(self) -> Bools:
         """Rounds with an outside entry whose marks are all shorter than the recorded ones."""
+        longest = self._new_ttls(slice(None))[0]
+        shorter: Bools = (longest > 0) & (longest < self.subject.counted.longest_ttl)
+        return shorter & (self.subject.rounds().outside > 0)
+
+    def _new_ttls(self, rounds: Ints | slice) -> tuple[Int32s, Int32s]:
+        """The longest and shortest TTLs; 0 with no marks, or with the recorded ones."""
         longest, marks = np.zeros(len(self.subject), np.int32), self.schedule.marks
         np.maximum.at(longest, marks.round, marks.ttl)
-        shorter = (longest > 0) & (longest < self.subject.counted.longest_ttl)
         for each in self.schedule.assignments:
             if each.policy.kind == "as-recorded" and not each.policy.recorded_ttl:
-                shorter[each.rounds] = False
-        return shorter & ((self.subject.rounds().outside > 0) | self.subject.counted.unsure_shared)
+                longest[each.rounds] = 0
+        shortest = longest.copy()
+        np.minimum.at(shortest, marks.round, np.where(marks.ttl > 0, marks.ttl, NO_LIMIT))
+        return longest[rounds], shortest[rounds]

@@ -215,6 +215,10 @@ class Subject:
             )
             source = "their writers are not in the log"
             notes.append(Assumption(Uncertain.OUTSIDE, value, source, "--outside-survival"))
+        if unsure := len(self.counted.origins.rounds):
+            value = f"one shared prefix for each app and model; {unsure:,} rounds may have another"
+            source = "counts do not show whose entry a call read; name conversations and apps"
+            notes.append(Assumption(Uncertain.ORIGINS, value, source))
         return notes
 
     @cached_property
