@@ -66,3 +66,10 @@ def test_a_model_without_a_cache_is_named_as_the_cause():
     result = cw.fanout("gpt-3.5-turbo", 10_000, 16)
     assert {way.total_cost for way in result.scenarios} == {Decimal("0.08")}  # 160,000 at 0.50.
     assert result.verdict.startswith("Nothing is cached: the price table has no cache")
+
+
+def test_a_warm_up_has_no_output_to_wait_for():
+    """This model's entries are readable only once the response is complete."""
+    prewarmed = cw.fanout("qwen4-max", 10_000, 16, output_tokens=1000).scenarios[3]
+    assert prewarmed.added_latency_seconds == 2
+    assert float(prewarmed.prefix_multiple) == 1.25 + 16 * 0.05

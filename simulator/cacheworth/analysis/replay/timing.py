@@ -34,10 +34,13 @@ class Timing:
         self.assumed = np.isnan(self._first_token) & ~self.undated
         """Rounds whose time to first token the log does not give."""
 
+    def first_token(self, assumed_seconds: float) -> Floats:
+        guess = np.fmin(self.start + assumed_seconds, self._finished)
+        return np.where(self.assumed, guess, self._first_token)
+
     def ready(self, first_token_seconds: float, follows: Ints) -> Floats:
         """`follows` is the round whose reply each round carries, or `UNKNOWN`."""
-        guess = np.fmin(self.start + first_token_seconds, self._finished)
-        ready = np.where(self.assumed, guess, self._first_token)
+        ready = self.first_token(first_token_seconds)
         finished = self._finished[self._late]
         spoken = ready[self._late] + self._output / OUTPUT_TOKENS_PER_SECOND
         ready[self._late] = np.where(np.isnan(finished), spoken, finished)

@@ -142,6 +142,8 @@ def _warm_ups(subject: Subject, chosen: Ints, rounds: Rounds, first_pass: Outcom
     first = np.unique(bursts, return_index=True)[1]
     origin, writer, node = waiting[first], writer[first], first_pass.pending[waiting[first]]
     ready = rounds.start[writer]
-    start = ready - (rounds.ready[writer] - ready)
+    # A warm-up has no output to wait for, even where entries are readable only on completion.
+    first_token = subject.timing.first_token(subject.first_token_seconds())[writer]
+    start = ready - (np.fmin(rounds.ready[writer], first_token) - ready).clip(0)
     tokens = np.minimum(subject.tree.tokens[node], rounds.tokens[origin])
     return Calls(origin, np.full(len(origin), WARM_UP), start, ready, node, tokens)
