@@ -201,3 +201,16 @@ def test_a_verdict_for_caching_says_when_it_assumes_no_sharing():
     assert "share no system prompt" in cw.compare(trace).verdict
     assert "share no system prompt" in cw.optimize(trace).verdict
     assert "share no" not in cw.compare(trace, shared_prefix_tokens=10_000).verdict
+
+
+def test_hits_of_a_long_lived_cache_do_not_move_to_a_short_ttl():
+    trace = table(
+        range(0, 7200, 1200),
+        model="deepseek-v4-pro",
+        conversation=list("abcdef"),
+        input_tokens=10_500,
+        cached_input_tokens=[0] + [10_240] * 5,
+    )
+    moved = {"model": SONNET, "token_ratio": 1}
+    assert cost(trace, "5m", **moved) == 63_000 * 3.75
+    assert cost(trace, "1h", **moved) == (10_500 + 5 * 260) * 6 + 51_200 * 0.3

@@ -12,7 +12,7 @@ from cacheworth.analysis.replay.beliefs import Doubt, Uncertain, side
 from cacheworth.analysis.replay.routes import Route
 from cacheworth.analysis.replay.schedule import Mode
 from cacheworth.analysis.replay.subject import Subject
-from cacheworth.catalog.observed import Client, HitRates, Observed, observed
+from cacheworth.catalog.observed import HitRates, observed
 from cacheworth.engine.intervals import VISIT, IntervalCache, replay_intervals
 from cacheworth.engine.marks import ENTRY, MarkCache, replay_marks
 from cacheworth.engine.resource_faults import draws
@@ -99,7 +99,7 @@ class Caches:
     def listed_curve(self, number: int, rounds: Ints) -> HitRates:
         """The table's rates for a cache, or those of the client that sent most of its rounds."""
         subject = self.subject
-        return _listed_curve(subject.routes[number], subject.known, subject.usual_client(rounds))
+        return hit_rates.listed(subject.routes[number], subject.known, subject.usual_client(rounds))
 
     def fit(self, prior: HitRates, rounds: Ints, read: Ints, weight: float) -> HitRates:
         """Hit rates from what `rounds` are recorded to have `read`."""
@@ -133,7 +133,7 @@ class Caches:
             Doubt(about, end) for about, on in open_questions.items() if on for end in (False, True)
         ]
         long = subject.recorded.long | (subject.counted.longest_ttl > subject.recorded.ttl)
-        if subject.rounds().outside[long].any():
+        if subject.rounds().outside[long | subject.moved].any():
             ends.append(Doubt(Uncertain.OUTSIDE, False))
         return subject.counted.beliefs.doubts() + ends
 
@@ -165,7 +165,7 @@ class Caches:
 
 def stated_curve(route: Route, scenario: Scenario, seen: HitRates | None = None) -> HitRates:
     """The hit rates that a scenario asks for, given the observed ones (by default the table's)."""
-    curve, rules = seen or _listed_curve(route, observed()), route.cache.interval
+    curve, rules = seen or hit_rates.listed(route, observed()), route.cache.interval
     if scenario.hit_rates == "documented":
         curve = hit_rates.documented((rules and rules.ttl) or curve.idle_limits[-1])
     return hit_rates.until(curve, scenario.implicit_ttl) if scenario.implicit_ttl else curve
@@ -181,12 +181,6 @@ def interval_cache(
         np.array(curve.idle_limits, np.float64),
         hit_rates.leaned(curve, side(doubt, Uncertain.HIT_RATE)),
     )
-
-
-def _listed_curve(route: Route, known: Observed, client: Client | None = None) -> HitRates:
-    name = (route.cache.interval and route.cache.interval.hit_rates) or "generic"
-    own = client.hit_rates if client else {}
-    return own.get(name) or known.hit_rates.get(name) or known.hit_rates["generic"]
 
 
 def _minimum(route: Route, listed: int | None, scenario: Scenario, doubt: Doubt | None) -> int:

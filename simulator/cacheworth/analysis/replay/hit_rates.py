@@ -5,7 +5,8 @@ from typing import Final
 
 import numpy as np
 
-from cacheworth.catalog.observed import HitRates
+from cacheworth.analysis.replay.routes import Route
+from cacheworth.catalog.observed import Client, HitRates, Observed
 from cacheworth.engine.values import NO_NODE, Outcome
 from cacheworth.model.arrays import Floats, Ints
 from cacheworth.model.duration import format_duration
@@ -13,6 +14,12 @@ from cacheworth.model.notes import Assumption
 
 PRIOR_ROUNDS: Final = 5
 """The table's rate counts as this many rounds beside a trace's own."""
+
+
+def listed(route: Route, known: Observed, client: Client | None = None) -> HitRates:
+    name = (route.cache.interval and route.cache.interval.hit_rates) or "generic"
+    own = client.hit_rates if client else {}
+    return own.get(name) or known.hit_rates.get(name) or known.hit_rates["generic"]
 
 
 def documented(ttl: float) -> HitRates:

@@ -5,12 +5,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from cacheworth.analysis.replay import hit_rates
 from cacheworth.analysis.replay.routes import Route
+from cacheworth.catalog.observed import observed
 from cacheworth.model.arrays import UNKNOWN, Bools, Floats, Ints
 from cacheworth.model.usage import UsageColumns
-
-BEST_EFFORT_SECONDS = 300.0
-"""How long a best-effort cache is taken to explain a read of the shared prefix."""
 
 
 class Recorded(NamedTuple):
@@ -41,7 +40,7 @@ def recorded_caching(
     routes: list[Route],
 ) -> Recorded:
     rules = [route.cache.marks for route in routes]
-    short_ttl = np.array([r.short_ttl if r else BEST_EFFORT_SECONDS for r in rules])[route_of]
+    short_ttl = np.array([_lifetime(route) for route in routes])[route_of]
     long_ttl = np.array([(r and r.long_ttl) or np.nan for r in rules])[route_of]
     read, written = np.maximum(usage.cached_input_tokens, 0), usage.cache_created_tokens
     end = read + np.maximum(written, 0)
@@ -74,6 +73,12 @@ def recorded_caching(
         ttl=np.where(long, long_ttl, short_ttl),
         head_ttl=np.nan_to_num(long_ttl) * mixed,
     )
+
+
+def _lifetime(route: Route) -> float:
+    """The short TTL, or how long a best-effort cache can explain a read."""
+    marks = route.cache.marks
+    return marks.short_ttl if marks else hit_rates.listed(route, observed()).idle_limits[-1]
 
 
 def _any_in_group(holds: Bools, group: Ints) -> Bools:
