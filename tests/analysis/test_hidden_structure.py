@@ -214,3 +214,14 @@ def test_hits_of_a_long_lived_cache_do_not_move_to_a_short_ttl():
     moved = {"model": SONNET, "token_ratio": 1}
     assert cost(trace, "5m", **moved) == 63_000 * 3.75
     assert cost(trace, "1h", **moved) == (10_500 + 5 * 260) * 6 + 51_200 * 0.3
+
+
+def test_with_caching_off_the_range_covers_overlapping_conversations():
+    trace = table(
+        range(0, 180, 30),
+        input_tokens=[10_000, 20_500, 11_000, 21_500, 12_000, 22_500],
+        cached_input_tokens=0,
+        cache_created_tokens=0,
+    )
+    short = next(row for row in cw.compare(trace).scenarios if row.policy == "5m")
+    assert short.total_cost_low * 10**6 <= 34_500 * 3.75 + 63_000 * 0.3 < short.total_cost * 10**6

@@ -7,6 +7,7 @@ one: a shorter TTL then loses reads, and a longer one gains reads that the log s
 from typing import NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 
 from cacheworth.engine.inference import Inference, round_before
 from cacheworth.engine.values import NO_LIMIT, Int32s, Rounds
@@ -33,7 +34,8 @@ class Origins(NamedTuple):
     def of(cls, inference: Inference, rounds: Ints, head: Floats, unknown_client: Bools) -> Self:
         counts, family = inference.counts, inference.counts.family
         shown = unknown_client & (counts.cached_end != UNKNOWN)
-        if not shown.any():
+        hidden = _behind_neighbour(inference, unknown_client)
+        if not (shown.any() or hidden.any()):
             none = rounds[:0]
             return cls(none, head[:0], head[:0], none, shown[:0], none, head[:0])
         guessed = shown & counts.chained & inference.witnessed
@@ -51,13 +53,15 @@ class Origins(NamedTuple):
             unlinked = stranger | matched & _written_twice(inference)[inference.previous]
             skips = matched & (inference.previous != round_before(counts.thread))
             overlapping = sums_by(counts.thread, skips)[counts.thread] > 0
-        rows = np.flatnonzero(shown & (several | overlapping | unlinked & inference.continues))
+        unsure = shown & (several | overlapping | unlinked & inference.continues)
+        rows = np.flatnonzero(unsure | (hidden > 0))
         # Among overlapping conversations, any call that lost its history may have had one.
         lost = stranger | counts.chained & inference.expired
         reach = np.minimum(np.where(overlapping, NO_LIMIT, most[family]), counts.prompt) * lost
+        reach = np.maximum(reach, hidden)
         before = round_before(family)[rows] if len(rows) else rows
         idle = np.where(before == UNKNOWN, np.inf, counts.start[rows] - counts.start[before])
-        ttls = counts.ttl[rows], head[rows]
+        ttls = counts.ttl[rows] * shown[rows], head[rows] * shown[rows]
         return cls(rounds[rows], *ttls, least[family[rows]], ~unlinked[rows], reach[rows], idle)
 
     def moved(self, head: Int32s, tail: Int32s, favours_caching: bool) -> Bools:
@@ -77,6 +81,18 @@ class Origins(NamedTuple):
         for limit, lost in ((cap, moved & ~self.linked), (shared, moved & (head < self.head_ttl))):
             limit[self.rounds[lost]] = np.minimum(limit[self.rounds[lost]], self.least[lost])
         return given._replace(cap=cap, shared_tokens=shared)
+
+
+def _behind_neighbour(inference: Inference, unknown_client: Bools) -> Ints:
+    """With caching off, the most that a chained round has of a call before its neighbour."""
+    counts = inference.counts
+    blind = unknown_client & counts.chained & (counts.read == UNKNOWN)
+    blind &= inference.previous != UNKNOWN
+    if not (blind & ~inference.grew).any():
+        return np.zeros(len(blind), np.int64)
+    longest = pd.Series(inference.previous_prompt).groupby(counts.thread, sort=False).cummax()
+    most = np.minimum(longest.to_numpy(np.int64), counts.prompt)
+    return np.where(blind & (most > inference.previous_prompt * inference.grew), most, 0)
 
 
 def _written_twice(inference: Inference) -> Bools:
