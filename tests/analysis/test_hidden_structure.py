@@ -225,3 +225,12 @@ def test_with_caching_off_the_range_covers_overlapping_conversations():
     )
     short = next(row for row in cw.compare(trace).scenarios if row.policy == "5m")
     assert short.total_cost_low * 10**6 <= 34_500 * 3.75 + 63_000 * 0.3 < short.total_cost * 10**6
+
+
+def test_a_changed_history_takes_an_unmarked_shared_prefix_with_it():
+    trace = table(
+        range(0, 300, 30), input_tokens=10_200, cached_input_tokens=0, cache_created_tokens=0
+    )
+    given = {"shared_prefix_tokens": 10_000, "intact": 0}
+    assert cost(trace, "conversation:5m", **given) == 102_000 * 3.75
+    assert cost(trace, "5m", **given) == 12_000 * 3.75 + 90_000 * 0.3

@@ -13,7 +13,7 @@ from cacheworth.analysis.replay.beliefs import Doubt, Uncertain, UsageBeliefs
 from cacheworth.analysis.replay.origins import Origins
 from cacheworth.engine.inference import Counts, Inference
 from cacheworth.engine.tree import Requests, TreeBuilder
-from cacheworth.engine.values import NO_NODE, Int32s, Rounds, Tree
+from cacheworth.engine.values import NO_NODE, Int32s, Marks, Rounds, Tree
 from cacheworth.model.arrays import UNKNOWN, Bools, Floats, Ints
 from cacheworth.model.notes import Assumption
 from cacheworth.model.prompts import Flag, Level
@@ -189,6 +189,17 @@ class CountedPrefixes:
         # Counters show whether an entry was still there; only without them is it a guess.
         unseen = self.inference.counts.read == UNKNOWN
         rounds.grace[self.rounds] = self._per_client("grace") * unseen
+
+    def without_shared_mark(self, rounds: Rounds, marks: Marks, doubt: Doubt | None) -> Rounds:
+        """A changed history takes the shared prefix with it, unless that has a mark of its own."""
+        bare = np.zeros(len(rounds.cap), np.bool_)
+        bare[marks.round] = True
+        bare[marks.round[marks.node == rounds.shared_node[marks.round]]] = False
+        if not (bare := bare[self.rounds]).any():
+            return rounds
+        cap, changed = rounds.cap.copy(), (1 - self.beliefs.at(doubt).intact) * bare
+        cap[self.rounds] -= np.rint(changed * rounds.shared_tokens[self.rounds]).astype(np.int32)
+        return rounds._replace(cap=cap.clip(0))
 
     def _per_client(self, name: str) -> Floats:
         values: Floats = np.array([*(getattr(client, name) for client in self.clients), 0.0])

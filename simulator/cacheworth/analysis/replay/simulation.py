@@ -133,6 +133,10 @@ class Simulation:
             origins = self.subject.counted.origins
             ttls = self._new_ttls(origins.rounds)
             rounds = origins.applied(rounds, *ttls, self.doubt.favours_caching)
+        if self.subject.scenario.shared_prefix_tokens:
+            rounds = self.subject.counted.without_shared_mark(
+                rounds, self.schedule.marks, self.doubt
+            )
         doubted = side(self.doubt, Uncertain.OUTSIDE)
         survival = 0.0 if doubted else self.subject.scenario.outside_survival
         if survival == 1:
