@@ -234,3 +234,12 @@ def test_a_changed_history_takes_an_unmarked_shared_prefix_with_it():
     given = {"shared_prefix_tokens": 10_000, "intact": 0}
     assert cost(trace, "conversation:5m", **given) == 102_000 * 3.75
     assert cost(trace, "5m", **given) == 12_000 * 3.75 + 90_000 * 0.3
+
+
+def test_a_read_a_few_tokens_short_of_the_last_prompt_still_continues_it():
+    trace = table(
+        range(0, 360, 60),
+        input_tokens=range(10_000, 16_000, 1000),
+        cached_input_tokens=[0, *range(9997, 14_997, 1000)],
+    )
+    assert cw.compare(trace).advice[0].action == "keep"

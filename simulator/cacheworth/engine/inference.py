@@ -14,6 +14,8 @@ from cacheworth.engine.compiled import kernel
 from cacheworth.engine.values import NO_LIMIT, NO_NODE, Int32s, Tree
 from cacheworth.model.arrays import UNKNOWN, Bools, Floats, Ints
 
+FRAMING_TOKENS: Final = 16
+"""What may follow a prompt's last mark, and count as cached in a log with no write count."""
 WHOLE_PROMPT: Final = 0.99
 """A mark this far into a prompt leaves out no more than the provider's own framing."""
 
@@ -90,7 +92,8 @@ class Inference:
         """The previous round's entry was alive, so the read measures what they have in common."""
         in_flight = counts.start < counts.ready[self.previous]
         self.witnessed &= ~in_flight
-        strays = counts.chained & shows_entry & (counts.read != self.previous_end)
+        self.read_previous = np.abs(counts.read - self.previous_end) <= FRAMING_TOKENS
+        strays = counts.chained & shows_entry & ~self.read_previous
         self.grew &= ~(strays & in_flight)
         self.expired = shows_entry & ~lived & (counts.read < self.previous_end)
         self._lost_history = self.expired & _missed_longer_entry(counts, self.previous)

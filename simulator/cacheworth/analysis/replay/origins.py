@@ -39,7 +39,7 @@ class Origins(NamedTuple):
             none = rounds[:0]
             return cls(none, head[:0], head[:0], none, shown[:0], none, head[:0])
         guessed = shown & counts.chained & inference.witnessed
-        matched = guessed & (counts.read == inference.previous_end) & ~inference.fixed_mark
+        matched = guessed & inference.read_previous & ~inference.fixed_mark
         stranger = shown & ~inference.continues | guessed & ~matched
         least, most = np.full(family.max() + 1, NO_LIMIT), np.zeros(family.max() + 1, np.int64)
         seen = stranger & inference.family_alive
