@@ -243,3 +243,16 @@ def test_a_read_a_few_tokens_short_of_the_last_prompt_still_continues_it():
         cached_input_tokens=[0, *range(9997, 14_997, 1000)],
     )
     assert cw.compare(trace).advice[0].action == "keep"
+
+
+def test_hits_after_long_pauses_put_an_unstated_ttl_in_doubt():
+    columns = {
+        "conversation": "c",
+        "input_tokens": [10_000, 11_000, 12_000, 13_000],
+        "cached_input_tokens": [0, 10_000, 11_000, 12_000],
+        "cache_created_tokens": [10_000, 1000, 1000, 1000],
+    }
+    slow, quick = (table(range(0, 4 * pause, pause), **columns) for pause in (1200, 60))
+    assert "but 3 calls read their history" in cw.compare(slow).verdict
+    assert "but 3 calls read their history" in cw.optimize(slow).verdict
+    assert "gives no TTL" not in cw.compare(quick).verdict

@@ -11,6 +11,7 @@ from cacheworth.accounting import Pricer
 from cacheworth.analysis.compare.contest import Contest, with_known_output
 from cacheworth.analysis.compare.estimates import Estimate
 from cacheworth.analysis.inputs import terms_of
+from cacheworth.analysis.replay import Subject
 from cacheworth.model.arrays import UNKNOWN, Bools
 from cacheworth.model.errors import InputError
 from cacheworth.model.notes import Assumption
@@ -20,6 +21,10 @@ from cacheworth.model.wording import amount, listed, percent
 
 LEADS_THE_VERDICT: Final = 0.2
 FAR_FROM_THE_BILL: Final = 0.05
+OUTLIVED: Final = 1.2
+"""An entry may last a little beyond its TTL, but not this many times as long."""
+OUTLIVED_SHARE: Final = 0.002
+"""Rewriting this share of all tokens adds about 2% to the input bill of a cache that works."""
 
 
 @dataclass(frozen=True)
@@ -122,6 +127,25 @@ def likely_bill(trace: Trace, scenario: Scenario, compared: Bools) -> Decimal | 
     counted = (trace.counts("cached_input_tokens") != UNKNOWN).any()
     comparable = counted and scenario.output_tokens is None and bill.known[compared].all()
     return bill.total(compared) if comparable else None
+
+
+def unstated_ttl(subject: Subject) -> list[str]:
+    """Warns where writes are taken to be short, yet history outlives the short TTL."""
+    inference, rounds = subject.counted.inference, subject.counted.rounds
+    counts = inference.counts
+    paused = np.flatnonzero(inference.grew & (inference.gap > OUTLIVED * counts.ttl))
+    paused = paused[(inference.previous_end[paused] > 0)]
+    rows = subject.rows[rounds[inference.previous[paused]]]
+    unstated = subject.all_usage.cache_created_long_tokens[rows] == UNKNOWN
+    unstated &= np.isnan(subject.trace.seconds("request_ttl")[rows])
+    read = counts.read[paused[unstated & inference.read_previous[paused]]]
+    if (hits := len(read)) < 2 or read.sum() <= OUTLIVED_SHARE * counts.prompt.sum():
+        return []
+    return [
+        f"The log gives no TTL, so the figures take the short one, but {hits:,} calls read their "
+        "history after it would have expired. If you use the long TTL, the figures for the short "
+        "one and for today are too low: add a cache_created_long_tokens column."
+    ]
 
 
 def open_questions(contest: Contest) -> list[str]:

@@ -13,6 +13,7 @@ from cacheworth.analysis.compare.caveats import (
     open_questions,
     recorded_cost,
     unpriced,
+    unstated_ttl,
 )
 from cacheworth.analysis.compare.contest import Contest, with_known_output
 from cacheworth.analysis.compare.estimates import Estimate
@@ -79,6 +80,7 @@ def compare(
     bill = likely_bill(given, chosen, compared)
     opening, closing = coverage.sentences(baseline.total_cost, bill, currency)
     opening += unpriced(each for _, estimates, _ in results for each in estimates)
+    opening += unstated_ttl(today.subject)
     ledger_notes = today.baseline_run.pricer.ledger(today.baseline_run.rows.trace).assumptions
     assumptions = [
         *(note for contest in contests for note in contest.subject.trace.assumptions),

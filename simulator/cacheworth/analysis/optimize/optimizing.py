@@ -5,7 +5,13 @@ from collections.abc import Sequence
 from typing import Any, Final
 
 from cacheworth.analysis.compare.advice import WORTH_CHANGING, todays_policy
-from cacheworth.analysis.compare.caveats import Coverage, likely_bill, open_questions, unpriced
+from cacheworth.analysis.compare.caveats import (
+    Coverage,
+    likely_bill,
+    open_questions,
+    unpriced,
+    unstated_ttl,
+)
 from cacheworth.analysis.compare.contest import Contest, with_known_output
 from cacheworth.analysis.compare.estimates import Estimate
 from cacheworth.analysis.compare.groups import Group, groups_of
@@ -83,6 +89,7 @@ def optimize(
     gaps = unpriced(contest.estimate(p) for p in stock if is_duration(p) or "explicit" in p)
     sentences = [
         *opening,
+        *unstated_ttl(subject),
         *gaps,
         *(
             verdict.advice(c, 0.0 if gaps else _if_shared(contest, c), currency)
