@@ -256,3 +256,8 @@ def test_hits_after_long_pauses_put_an_unstated_ttl_in_doubt():
     assert "but 3 calls read their history" in cw.compare(slow).verdict
     assert "but 3 calls read their history" in cw.optimize(slow).verdict
     assert "gives no TTL" not in cw.compare(quick).verdict
+
+
+def test_a_call_below_the_minimum_hides_no_read_in_a_log_without_writes():
+    trace = table([0, 30, 60], input_tokens=[10_000, 100, 11_000], cached_input_tokens=[0, 0, 9997])
+    assert builders.reads(cw.simulate(trace, "as-recorded")) == [0, 0, 9997]

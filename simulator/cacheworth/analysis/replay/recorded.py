@@ -53,6 +53,8 @@ def recorded_caching(
     # Without a write count, a miss on a cache that otherwise reads is a write.
     missed = on_marks & (usage.cached_input_tokens == 0)
     wrote = missed & (written == UNKNOWN) & _any_in_group(read > 0, scope)
+    minimum = np.array([(r and r.minimum_tokens) or 0 for r in rules])
+    wrote[wrote] = usage.input_tokens[wrote] >= minimum[route_of[wrote]]
     active = on_marks & (end > 0) | wrote
     off = missed & (end == 0) & ~wrote
     # A best-effort cache that never hit was not counted at all, or not in use.
