@@ -5,12 +5,18 @@ from collections.abc import Sequence
 from typing import Any, Final
 
 from cacheworth.analysis.compare.advice import WORTH_CHANGING, todays_policy
-from cacheworth.analysis.compare.caveats import Coverage, likely_bill, open_questions, unpriced
+from cacheworth.analysis.compare.caveats import (
+    Coverage,
+    likely_bill,
+    open_questions,
+    unpriced,
+    unstated_ttl,
+)
 from cacheworth.analysis.compare.contest import Contest, with_known_output
 from cacheworth.analysis.compare.estimates import Estimate
 from cacheworth.analysis.compare.groups import Group, groups_of
 from cacheworth.analysis.compare.result import ranged, rounded
-from cacheworth.analysis.compare.sharing import saving_if_shared
+from cacheworth.analysis.compare.sharing import saving_if_shared, understated
 from cacheworth.analysis.inputs import ScenarioLike, scenario_of, trace_of
 from cacheworth.analysis.optimize import result as names
 from cacheworth.analysis.optimize import verdict
@@ -83,12 +89,14 @@ def optimize(
     gaps = unpriced(contest.estimate(p) for p in stock if is_duration(p) or "explicit" in p)
     sentences = [
         *opening,
+        *unstated_ttl(subject),
         *gaps,
         *(
             verdict.advice(c, 0.0 if gaps else _if_shared(contest, c), currency)
             for c, seen in zip(choices, chosen.seen, strict=True)
             if seen
         ),
+        *understated(subject, [each.group for each in choices if each.policy != "none"]),
         verdict.standing(tested, single, currency),
         verdict.basis(parts, *rounds),
         *closing,

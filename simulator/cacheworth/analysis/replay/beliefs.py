@@ -21,6 +21,7 @@ class Uncertain(StrEnum):
     INTACT = "unchanged history"
     ACROSS_EXPIRY = "prefix intact across an expiry"
     OUTSIDE = "outside entries"
+    ORIGINS = "which calls share a prefix"
     WARM = "warm starts"
     FIRST_TOKEN = "time to first token"
     HIT_RATE = "hit rate"
@@ -59,6 +60,7 @@ class UsageBeliefs:
         self._client_of, self._clients, self._chained = client_of, clients, chained
         counts = inference.counts
         self._unseen = inference.grew & (counts.read == UNKNOWN)
+        self._unseen |= inference.fixed_mark & (client_of == UNKNOWN)
         self._lost = np.zeros(len(client_of))
         for index, client in enumerate(clients):
             rows = self._unseen & (client_of == index)

@@ -10,9 +10,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from cacheworth.analysis.replay.beliefs import Doubt, Uncertain, UsageBeliefs
+from cacheworth.analysis.replay.origins import Origins
 from cacheworth.engine.inference import Counts, Inference
 from cacheworth.engine.tree import Requests, TreeBuilder
-from cacheworth.engine.values import NO_NODE, Int32s, Rounds, Tree
+from cacheworth.engine.values import NO_NODE, Int32s, Marks, Rounds, Tree
 from cacheworth.model.arrays import UNKNOWN, Bools, Floats, Ints
 from cacheworth.model.notes import Assumption
 from cacheworth.model.prompts import Flag, Level
@@ -138,6 +139,7 @@ class CountedPrefixes:
         sizes = [client.shared_prefix_tokens for client in self.clients]
         table = np.array([[size.get(agent, 0) for agent in AGENTS] for size in [*sizes, {}]])
         usual = np.minimum(table[self.client_of, self.subagent * 1], prompt * SHARED_PREFIX_SHARE)
+        chained, stated = ~trace.holds("conversation")[rows], self._stated_previous(subject)
         counts = Counts(
             start=start,
             ready=subject.timing.ready(subject.first_token_seconds(), np.empty(0, np.int64))[
@@ -149,15 +151,15 @@ class CountedPrefixes:
             ttl=recorded.ttl[rounds],
             head_ttl=recorded.head_ttl[rounds],
             thread=thread,
+            chained=chained & (stated == UNKNOWN),
             family=self._families(subject, thread),
-            stated_previous=self._stated_previous(subject),
+            stated_previous=stated,
             compacted=trace.flags("compacted")[rows],
             trim=self._per_client("trim"),
             shared_prefix=self._given_prefix(subject),
             usual_prefix=usual.astype(np.int64),
         )
         self.inference = Inference(counts)
-        chained = ~trace.holds("conversation")[rows]
         self.beliefs = UsageBeliefs(
             self.inference,
             self.client_of,
@@ -172,10 +174,12 @@ class CountedPrefixes:
         self.longest_ttl = recorded.ttl.copy()
         """For each of the subject's rounds, the longest TTL that may have served it."""
         self.longest_ttl[rounds] = np.maximum(counts.ttl, head * (self.client_of == UNKNOWN))
-        self.unsure_shared = np.zeros(len(subject), np.bool_)
-        """The subject's rounds whose prefix may have been idle for longer than it seems."""
-        self.unsure_shared[rounds] = self.inference.several_prefixes & (self.client_of == UNKNOWN)
         self.shared_node = (self.first_node + len(rounds) + counts.family).astype(np.int32)
+
+    @cached_property
+    def origins(self) -> Origins:
+        ttl = self.longest_ttl[self.rounds]
+        return Origins.of(self.inference, self.rounds, ttl, self.client_of == UNKNOWN)
 
     def limit(self, rounds: Rounds, doubt: Doubt | None) -> None:
         limits = self.inference.limits(self.beliefs.at(doubt))
@@ -185,6 +189,17 @@ class CountedPrefixes:
         # Counters show whether an entry was still there; only without them is it a guess.
         unseen = self.inference.counts.read == UNKNOWN
         rounds.grace[self.rounds] = self._per_client("grace") * unseen
+
+    def without_shared_mark(self, rounds: Rounds, marks: Marks, doubt: Doubt | None) -> Rounds:
+        """A changed history takes the shared prefix with it, unless that has a mark of its own."""
+        bare = np.zeros(len(rounds.cap), np.bool_)
+        bare[marks.round] = True
+        bare[marks.round[marks.node == rounds.shared_node[marks.round]]] = False
+        if not (bare := bare[self.rounds]).any():
+            return rounds
+        cap, changed = rounds.cap.copy(), (1 - self.beliefs.at(doubt).intact) * bare
+        cap[self.rounds] -= np.rint(changed * rounds.shared_tokens[self.rounds]).astype(np.int32)
+        return rounds._replace(cap=cap.clip(0))
 
     def _per_client(self, name: str) -> Floats:
         values: Floats = np.array([*(getattr(client, name) for client in self.clients), 0.0])
