@@ -11,10 +11,11 @@ import pandas as pd
 from cacheworth.accounting import money_text
 from cacheworth.analysis.cluster.totals import one_currency
 from cacheworth.analysis.compare.advice import WORTH_CHANGING
+from cacheworth.analysis.compare.caveats import unstated_ttl
 from cacheworth.analysis.compare.contest import Contest, with_known_output
 from cacheworth.analysis.compare.estimates import Spread
 from cacheworth.analysis.compare.result import MONEY_FIELDS, ranged
-from cacheworth.analysis.compare.sharing import MAY_SHARE, hidden_sharing
+from cacheworth.analysis.compare.sharing import MAY_SHARE, understated
 from cacheworth.analysis.compare.verdict import policy_name, saved
 from cacheworth.analysis.replay import Subject
 from cacheworth.analysis.replay.parts import merged_assumptions, narrowed
@@ -41,6 +42,7 @@ class PartCost(NamedTuple):
     absent_groups: set[str]
     may_share: bool
     """Caching might pay on a system prompt that the counts do not show."""
+    ttl_warnings: list[str]
 
     @classmethod
     def of(cls, part: Trace, scenario: Scenario, policy: PolicySet) -> Self:
@@ -53,9 +55,9 @@ class PartCost(NamedTuple):
         notes = [*contest.subject.trace.assumptions, *estimate.assumptions]
         currency = contest.subject.pricer.currency
         cost = estimate.cost()
-        uncached = str(policy) == TODAY and not estimate.read_share
-        may_share = uncached and bool(hidden_sharing(contest.subject, contest.priced))
-        return cls(estimate.total, cost, currency, *sizes, notes, absent, may_share)
+        may_share = str(policy) == TODAY and bool(understated(contest.subject, contest.groups))
+        warnings = unstated_ttl(contest.subject)
+        return cls(estimate.total, cost, currency, *sizes, notes, absent, may_share, warnings)
 
 
 class Row(NamedTuple):
@@ -98,6 +100,7 @@ class ClusterComparison(Printed):
             said.append(f"There is no price for {listed(unpriced)}, which might cost less.")
         if any(part.may_share for part in today):
             said.append(MAY_SHARE)
+        said[:0] = [f"In one part: {text}" for part in today for text in part.ttl_warnings][:1]
         if left_out:
             said.insert(0, f"Left out for want of a price: {percent(left_out)} of the tokens.")
         if damaged := sum(skip.damaged for skip in skipped):

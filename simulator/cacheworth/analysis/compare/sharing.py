@@ -10,7 +10,7 @@ from cacheworth.model.trace import Trace
 from cacheworth.model.wording import amount
 
 MAY_SHARE = (
-    "That takes it that the calls share no system prompt, which counts do not show; "
+    "This assumes that the calls share no system prompt, which counts do not show; "
     "if they do, give its size with --shared-prefix-tokens."
 )
 _COUNTERS = ["cached_input_tokens", "cache_created_tokens", "cache_created_long_tokens"]
