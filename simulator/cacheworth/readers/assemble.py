@@ -1,5 +1,6 @@
 """From the readers' batches to a trace."""
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -55,14 +56,18 @@ def assemble(batches: list[Batch]) -> Trace:
 
 def _prompts(parts: list[Prompts | Hashes]) -> Prompts:
     lengths = np.concatenate([part.lengths for part in parts])
-    blocks, start = np.empty(lengths.sum(), BLOCK), 0
-    for part in parts:
-        room = blocks[start : (start := start + int(part.lengths.sum()))]
-        if isinstance(part, Hashes):
-            part.write(room)
-        else:
-            room[:] = part.blocks
+    blocks = np.empty(lengths.sum(), BLOCK)
+    rooms = np.split(blocks, np.cumsum([part.lengths.sum() for part in parts[:-1]], dtype=np.int64))
+    with ThreadPoolExecutor() as threads:
+        list(threads.map(_write, parts, rooms))
     return Prompts.from_lengths(lengths, blocks)
+
+
+def _write(part: Prompts | Hashes, room: Any) -> None:
+    if isinstance(part, Hashes):
+        part.write(room)
+    else:
+        room[:] = part.blocks
 
 
 def _joined(parts: list[Any], sizes: list[int], dtype: str) -> Any:

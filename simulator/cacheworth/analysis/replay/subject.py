@@ -45,6 +45,7 @@ from cacheworth.model.usage import UsageColumns
 
 LONGEST_PROMPT: Final = NO_LIMIT // 2
 """A row with more tokens is a sum of many calls, which cannot be replayed."""
+_ROUNDS_KEPT_FOR_EACH_DOUBT: Final = 250_000
 
 
 class Subject:
@@ -184,7 +185,8 @@ class Subject:
             self.blocks.limit(rounds)
             self.counted.limit(rounds, doubt)
             rounds.outside[self.on_resource] = 0
-            self._rounds = {key: kept for key, kept in self._rounds.items() if key is None}
+            if len(self) > _ROUNDS_KEPT_FOR_EACH_DOUBT:
+                self._rounds = {key: kept for key, kept in self._rounds.items() if key is None}
             self._rounds[doubt] = rounds
         return self._rounds[doubt]
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from cacheworth.model.arrays import UNKNOWN, Bools, Ints
 from cacheworth.model.trace import Trace
@@ -19,9 +20,8 @@ def without_duplicates(trace: Trace) -> Trace:
     if "request_id" not in trace.frame:
         return trace
     ids = trace.frame["request_id"]
-    rows = np.flatnonzero(ids.notna())
     # Comparing whole ids takes ten times the time and room, so their endings sieve them first.
-    rows = rows[_recurs(id_endings(trace)[rows])]
+    rows = np.flatnonzero(_recurs(id_endings(trace)) & trace.holds("request_id"))
     numbers = pd.factorize(ids.iloc[rows])[0]
     real = _recurs(numbers) & ~ids.iloc[rows].str.contains(PLACEHOLDER_ID).to_numpy(np.bool_)
     rows, numbers = rows[real], numbers[real]
@@ -39,8 +39,6 @@ def without_duplicates(trace: Trace) -> Trace:
 
 def id_endings(trace: Trace) -> Ints:
     """The last eight bytes of each round's id, as a number."""
-    import pyarrow.compute as pc
-
     ids = pa.chunked_array(trace.column("request_id")).cast(pa.large_binary()).fill_null(b"")
     ends = pc.binary_slice(ids, -8).combine_chunks().view(pa.large_string())
     return np.frombuffer(pc.ascii_lpad(ends, 8).buffers()[2], np.int64, len(ends))
@@ -49,9 +47,7 @@ def id_endings(trace: Trace) -> Ints:
 def _recurs(values: Ints) -> Bools:
     ordered = np.sort(values)
     repeated = ordered[1:][ordered[1:] == ordered[:-1]]
-    if not len(repeated):
-        return np.zeros(len(values), np.bool_)
-    return pd.Series(values).isin(repeated).to_numpy()
+    return np.array(pc.is_in(values, pa.array(repeated)), np.bool_)
 
 
 def _calls(copies: Trace, numbers: Ints) -> Ints:

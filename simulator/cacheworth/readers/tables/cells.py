@@ -62,6 +62,12 @@ def labels(column: Column) -> Any:
     return categories(np.append(cleaned, UNKNOWN)[codes], names)
 
 
+def labels_of(table: Table, header: str) -> Any:
+    if header not in table.labels:
+        table.labels[header] = labels(table.frame[header])
+    return table.labels[header]
+
+
 def flags(column: Column) -> Bools:
     return as_text(column).str.lower().isin(_TRUE).to_numpy(np.bool_)
 

@@ -34,7 +34,7 @@ def extra_columns(table: Table, used: Iterable[str]) -> dict[str, Any]:
     kept, private = {}, []
     for header in _unused(table, used):
         column = typed(table, header)
-        if _is_private(header, column):
+        if _is_private(header, pd.Series(table.labels.get(header, column))):
             private.append(header)
         elif not header.startswith("column_") or column.notna().any():
             kept[extra_name(header)] = column.array

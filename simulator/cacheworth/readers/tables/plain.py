@@ -79,8 +79,8 @@ def plain_columns(table: Table, roles: Mapping[str, str], options: ReadOptions) 
     usage = counted.usage()
     columns: dict[str, Any] = {name: nullable(counts) for name, counts in usage.items()}
     for role in (role for role in _LABELS if role in roles):
-        read = _lowered if role in _VOCABULARIES else cells.labels
-        columns[role] = read(frame[roles[role]])
+        found = cells.labels_of(table, roles[role])
+        columns[role] = _lowered(pd.Series(found)) if role in _VOCABULARIES else found
     if "host" in roles and "provider" in roles:
         biller, host = (
             pd.Series(columns["provider"], dtype="str"),
@@ -104,7 +104,7 @@ def plain_columns(table: Table, roles: Mapping[str, str], options: ReadOptions) 
         if role in roles:
             columns[role] = cells.durations(table, roles[role])
     if "scope" in roles:
-        scopes = cells.labels(frame[roles["scope"]])
+        scopes = cells.labels_of(table, roles["scope"])
         digests = [derived_id("scope", scope) for scope in scopes.categories]
         columns["scope"] = categories(scopes.codes, digests)
     if "batch" in roles:

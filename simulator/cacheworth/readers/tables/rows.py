@@ -7,7 +7,14 @@ from typing import Final
 import numpy as np
 import pandas as pd
 
-from cacheworth.readers.tables.cells import as_text, filled, matches, strings, whole_numbers
+from cacheworth.readers.tables.cells import (
+    as_text,
+    filled,
+    labels_of,
+    matches,
+    strings,
+    whole_numbers,
+)
 from cacheworth.readers.tables.table import Table
 
 _TOTAL: Final = r"(?i)^\W*(grand |sub-?)?(totals?|sum|summe|gesamt|average|mean)\b"
@@ -36,6 +43,8 @@ def skip_other_rows(table: Table, roles: Mapping[str, str]) -> None:
     names = [roles[role] for role in ("model", "timestamp", "request_id") if role in roles]
     # A cheap sieve: every such row lacks a count or a model, or has a word for a total there.
     label = table.frame[roles.get("model") or table.headers[0]]
+    if "model" in roles:
+        label = pd.Series(labels_of(table, roles["model"]))
     label = strings(label) if label.dtype == object else label
     distinct = pd.Series(label.unique())
     odd = distinct[~filled(distinct) | matches(distinct, _TOTAL)]

@@ -34,6 +34,8 @@ class Table:
 
     def __post_init__(self) -> None:
         self.usable = np.ones(len(self.frame), np.bool_)
+        self.labels: dict[str, Any] = {}
+        """The columns that have been read as categories, which takes a pass over each."""
 
     @classmethod
     def of_frame(cls, frame: pd.DataFrame, source: str, lines: Sequence[int] | None = None) -> Self:

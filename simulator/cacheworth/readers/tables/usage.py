@@ -9,7 +9,7 @@ import pandas as pd
 from cacheworth.model.arrays import UNKNOWN, Bools, Ints
 from cacheworth.model.usage import UsageColumns
 from cacheworth.readers.options import ReadOptions
-from cacheworth.readers.tables.cells import counts, labels
+from cacheworth.readers.tables.cells import counts, labels_of
 from cacheworth.readers.tables.names import spelling, squashed
 from cacheworth.readers.tables.table import Table
 
@@ -152,7 +152,7 @@ class Counts:
             return [rows] if len(rows) else []
         from cacheworth.catalog import Catalog
 
-        models, catalog = labels(self.table.frame[self.roles["model"]]), Catalog.load()
+        models, catalog = labels_of(self.table, self.roles["model"]), Catalog.load()
         resolved = [catalog.resolve(name) for name in (*models.categories, None)]
         vendors = pd.factorize(pd.Series([model and model.vendor for model in resolved]))[0]
         vendor = vendors[models.codes[rows]]
