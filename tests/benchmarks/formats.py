@@ -102,6 +102,9 @@ def each(build):
 RECORDS = {
     "batch": each(lambda call: logs.batch_result(call, call.id)),
     "bedrock-log": each(lambda call: logs.bedrock(call) | {"requestId": call.id}),
+    "cloud-batch": each(
+        lambda call: {"recordId": call.id, "modelInput": call.request, "modelOutput": call.response}
+    ),
     "codex": codex,
     "gemini-cli": gemini_cli,
     "har": lambda calls, _: [{"log": {"entries": [logs.har(call) for call in calls]}}],
