@@ -156,3 +156,9 @@ def test_a_mistyped_cell_loses_no_other_row(name, cell):
     trace = read(pd.DataFrame([good, good | {name: cell}], dtype=object))
     assert trace.counts("input_tokens")[0] == 9
     assert len(trace) + len(trace.skipped) == 2
+
+
+def test_full_width_digits_are_numbers():
+    twelve = "\uff11\uff12"
+    frame = read(pd.DataFrame({"input_tokens": [twelve], "cost": [twelve]})).frame
+    assert (frame["input_tokens"][0], frame["reported_cost"][0]) == (12, "12")
