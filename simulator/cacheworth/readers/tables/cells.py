@@ -103,11 +103,18 @@ def _spelled_counts(table: Table, header: str) -> tuple[Floats, Bools]:
     values = np.array(pc.if_else(plain, text, None).cast(pa.float64()), np.float64)
     present = np.array(text.is_valid(), np.bool_)
     if len(rows := np.flatnonzero(present & np.isnan(values))):
-        cells = as_text(table.frame[header].iloc[rows]).str.normalize("NFKC").str.removeprefix("'")
+        cells = _narrow(as_text(table.frame[header].iloc[rows])).str.removeprefix("'")
         present[rows] = cells.notna()
         some_plain = len(rows) < len(text) - int(text.null_count)
         values[rows] = to_floats(_ungrouped(table, cells, some_plain))
     return values, present
+
+
+def _narrow(text: Column) -> Column:
+    """Full-width digits as ordinary ones. pandas' own `normalize` runs Python on each cell."""
+    import pyarrow.compute as pc
+
+    return pd.Series(pc.utf8_normalize(pa.array(text), "NFKC"), text.index, "str", text.name)
 
 
 def _ungrouped(table: Table, cells: Column, some_plain: bool) -> Column:
@@ -140,9 +147,7 @@ def decimal_text(table: Table, header: str) -> Column:
     plain = matches(text, _NUMBER)
     if (plain | text.isna()).all():
         return text
-    text = text.str.normalize("NFKC").str.replace(
-        rf"(?i)US\$|USD|\$|{_GROUP_MARKS}", "", regex=True
-    )
+    text = _narrow(text).str.replace(rf"(?i)US\$|USD|\$|{_GROUP_MARKS}", "", regex=True)
     decimal_comma = matches(text, r"^-?0,|,(\d{1,2}|\d{4,})$|\..*,|,.*[eE]").any()
     if decimal_comma or (table.separator == ";" and not matches(text, r"\.").any()):
         text = text.where(~matches(text, ","), text.str.replace(".", "").str.replace(",", "."))
