@@ -127,9 +127,7 @@ class Charges:
 
 def allocates(trace: Trace) -> Bools:
     """The rounds on which a cache resource is booked."""
-    if "storage_seconds" not in trace.frame:
-        return trace.equals("kind", "allocation")
-    return trace.frame["storage_seconds"].notna().to_numpy() | trace.equals("kind", "allocation")
+    return trace.holds("storage_seconds") | trace.equals("kind", "allocation")
 
 
 def written_tokens(trace: Trace) -> Ints:

@@ -48,7 +48,7 @@ def with_billed_writes(trace: Trace, rates: Rates, terms: Terms) -> tuple[Trace,
     if "reported_cost" not in trace.frame or LOGGED_CURRENCY not in rates.factors:
         return trace, []
     open_rows = (trace.counts("cache_created_tokens") < 0) & rates.listed("cache_write")
-    open_rows &= trace.frame["reported_cost"].notna().to_numpy() & ~trace.flags("free")
+    open_rows &= trace.holds("reported_cost") & ~trace.flags("free")
     open_rows &= np.isnan(trace.seconds("storage_seconds"))
     if not open_rows.any():
         return trace, []

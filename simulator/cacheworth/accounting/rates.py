@@ -191,7 +191,7 @@ def _prompt_sizes(trace: Trace) -> Ints:
     sizes = trace.counts("input_tokens")
     if "passes" in trace.frame:
         last_prompt = trace.counts("prompt_tokens")
-        several = trace.frame["passes"].notna().to_numpy()
+        several = trace.holds("passes")
         sizes = np.where(several & (last_prompt >= 0), last_prompt, sizes)
     if (allocation := trace.equals("kind", "allocation")).any():
         sizes = np.where(allocation, trace.counts("cache_created_tokens"), sizes)

@@ -10,8 +10,7 @@ from cacheworth.analysis.cluster.shuffle import (
 )
 from cacheworth.analysis.cluster.totals import ClusterTotals
 from cacheworth.analysis.ledgers import ledger
-from cacheworth.analysis.replay import Caches, Simulation, Subject
-from cacheworth.analysis.replay.parts import coupling, narrowed, part_numbers
+from cacheworth.analysis.replay.parts import coupling, part_numbers, part_replay
 from cacheworth.model.arrays import Ints
 from cacheworth.model.errors import InputError
 from cacheworth.model.notes import Skipped
@@ -42,9 +41,8 @@ def priced(scenario: Scenario, absent_as_zero: bool, part: Trace) -> tuple[Ledge
 
 
 def simulated(scenario: Scenario, policies: PolicySet, part: Trace) -> tuple[Ledger, set[str]]:
-    subject = Subject(part, scenario)
-    own, absent = narrowed(policies, subject)
-    simulated = Simulation(Caches(subject), own).ledger()
+    run, absent = part_replay(part, scenario, policies)
+    simulated = run.ledger()
     simulated.config_hash = scenario.under(policies).config_hash
     return simulated, absent
 

@@ -14,7 +14,7 @@ from cacheworth.analysis.compare.advice import WORTH_CHANGING
 from cacheworth.analysis.compare.caveats import unstated_ttl
 from cacheworth.analysis.compare.contest import Contest, with_known_output
 from cacheworth.analysis.compare.estimates import Spread
-from cacheworth.analysis.compare.result import MONEY_FIELDS, ranged
+from cacheworth.analysis.compare.result import MONEY_FIELDS, Figures
 from cacheworth.analysis.compare.sharing import MAY_SHARE, understated
 from cacheworth.analysis.compare.verdict import policy_name, saved
 from cacheworth.analysis.replay import Subject
@@ -55,8 +55,9 @@ class PartCost(NamedTuple):
         notes = [*contest.subject.trace.assumptions, *estimate.assumptions]
         currency = contest.subject.pricer.currency
         cost = estimate.cost()
-        may_share = str(policy) == TODAY and bool(understated(contest.subject, contest.groups))
-        warnings = unstated_ttl(contest.subject)
+        is_today = str(policy) == TODAY  # The caveats are the part's, so one policy carries them.
+        may_share = is_today and bool(understated(contest.subject, contest.groups))
+        warnings = unstated_ttl(contest.subject) if is_today else []
         return cls(estimate.total, cost, currency, *sizes, notes, absent, may_share, warnings)
 
 
@@ -91,7 +92,7 @@ class ClusterComparison(Printed):
         currency = one_currency([part.currency for part in today if part.total])
         left_out = sum(part.left_out_tokens for part in today) / sum(part.tokens for part in today)
         sums = {policy: _added(parts) for policy, parts in costs.items()}
-        rows = [_row(policy, *sums[policy], *sums[TODAY]) for policy in costs]
+        rows = [Row(policy, *Figures.of(*sums[policy], *sums[TODAY])) for policy in costs]
         rows.sort(key=lambda row: (row.saving is None, -(row.saving or 0)))
         best = next(row.policy for row in rows if row.policy != "ideal")
         priced = {policy: cost for policy, (total, cost) in sums.items() if total is not None}
@@ -133,16 +134,6 @@ def _added(parts: Sequence[PartCost]) -> tuple[Decimal | None, Spread]:
     shifts = {d: sum(part.cost.shifts.get(d, 0.0) for part in parts) for d in sorted(doubts)}
     cost = Spread(sum(part.cost.value for part in parts), shifts)
     return sum(totals, Decimal()) if len(totals) == len(parts) else None, cost
-
-
-def _row(policy: str, total: Decimal | None, cost: Spread, now: Decimal | None, was: Spread) -> Row:
-    saving, gain = None if total is None or now is None else now - total, was.minus(cost)
-    return Row(
-        policy,
-        *ranged(total, cost.low - cost.value, cost.high - cost.value),
-        *ranged(saving, gain.low - gain.value, gain.high - gain.value),
-        float(saving / now) if saving is not None and now else None,
-    )
 
 
 def _advice(best: str, costs: Mapping[str, Spread], currency: str) -> str:

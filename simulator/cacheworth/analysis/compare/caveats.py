@@ -7,7 +7,7 @@ from typing import Final, Self
 
 import numpy as np
 
-from cacheworth.accounting import Pricer
+from cacheworth.accounting import Pricer, Terms
 from cacheworth.analysis.compare.contest import Contest, with_known_output
 from cacheworth.analysis.compare.estimates import Estimate
 from cacheworth.analysis.inputs import terms_of
@@ -103,8 +103,8 @@ def unpriced(estimates: Iterable[Estimate]) -> list[str]:
     ]
 
 
-def recorded_cost(trace: Trace, scenario: Scenario, compared: Bools) -> Decimal | None:
-    bill = Pricer(trace, terms_of(scenario)).costs()["total_cost"]
+def recorded_cost(trace: Trace, terms: Terms, compared: Bools) -> Decimal | None:
+    bill = Pricer(trace, terms).costs()["total_cost"]
     return bill.total(compared) if bill.known[compared].all() else None
 
 
@@ -120,13 +120,10 @@ def with_absent_reads_as_misses(trace: Trace) -> Trace:
 
 def likely_bill(trace: Trace, scenario: Scenario, compared: Bools) -> Decimal | None:
     """The recorded cost on a replay's own assumptions, to hold the replay of today against."""
+    if scenario.output_tokens is not None or not trace.holds("cached_input_tokens").any():
+        return None
     terms = terms_of(scenario, creation_billed=scenario.creation_billed)
-    bill = Pricer(with_absent_reads_as_misses(with_known_output(trace)), terms).costs()[
-        "total_cost"
-    ]
-    counted = (trace.counts("cached_input_tokens") != UNKNOWN).any()
-    comparable = counted and scenario.output_tokens is None and bill.known[compared].all()
-    return bill.total(compared) if comparable else None
+    return recorded_cost(with_absent_reads_as_misses(with_known_output(trace)), terms, compared)
 
 
 def unstated_ttl(subject: Subject) -> list[str]:

@@ -17,10 +17,10 @@ from cacheworth.analysis.compare.caveats import (
 )
 from cacheworth.analysis.compare.contest import Contest, with_known_output
 from cacheworth.analysis.compare.estimates import Estimate
-from cacheworth.analysis.compare.result import Comparison, Projection, Ranked, ranged, rounded
+from cacheworth.analysis.compare.result import Comparison, Figures, Projection, Ranked, rounded
 from cacheworth.analysis.compare.sharing import understated
 from cacheworth.analysis.compare.verdict import model_sentence, sentences
-from cacheworth.analysis.inputs import ScenarioLike, scenario_of, trace_of
+from cacheworth.analysis.inputs import ScenarioLike, scenario_of, terms_of, trace_of
 from cacheworth.analysis.ledgers import scenario_policy
 from cacheworth.analysis.replay import Subject
 from cacheworth.model.arrays import Bools
@@ -69,7 +69,7 @@ def compare(
     rows = [ranker.row(contest, each) for contest, estimates, _ in results for each in estimates]
     rows.sort(key=lambda row: (row.saving is None, -(row.saving or 0)))
     baseline = ranker.row(today, today.estimate(today.today))
-    recorded = recorded_cost(given, chosen, compared)
+    recorded = recorded_cost(given, terms_of(chosen), compared)
     leader, advice = _leader(results)
 
     currency = today.subject.pricer.currency
@@ -140,17 +140,14 @@ class _Ranker:
             self.projection = Projection(span, cost)
 
     def row(self, contest: Contest, estimate: Estimate) -> Ranked:
-        now, total = self._now, estimate.total
-        cost, gain = estimate.cost(), now.cost().minus(estimate.cost())
-        saving = None if total is None or now.total is None else now.total - total
-        shown = total if contest.output_known else None
+        figures = Figures.of(estimate.total, estimate.cost(), self._now.total, self._now.cost())
+        if not contest.output_known:
+            figures = figures._replace(total_cost=None, total_cost_low=None, total_cost_high=None)
         return Ranked(
             estimate.policy,
             contest.model,
-            *ranged(shown, cost.low - cost.value, cost.high - cost.value),
-            *ranged(saving, gain.low - gain.value, gain.high - gain.value),
-            saving_share=float(saving / now.total) if saving is not None and now.total else None,
-            monthly_saving=self._monthly(saving),
+            *figures,
+            monthly_saving=self._monthly(figures.saving),
             estimate=estimate,
             caches=contest.caches,
         )

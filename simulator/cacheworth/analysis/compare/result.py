@@ -4,14 +4,14 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
 from cacheworth.accounting import Ledger, money_text
 from cacheworth.analysis.compare.advice import Advice
-from cacheworth.analysis.compare.estimates import COMPONENTS, Estimate
+from cacheworth.analysis.compare.estimates import COMPONENTS, Estimate, Spread
 from cacheworth.analysis.replay import Caches, Simulation
 from cacheworth.model.arrays import Bools
 from cacheworth.model.displayed import Displayed
@@ -152,11 +152,32 @@ def rounded(value: float) -> Decimal:
 
 
 def ranged(
-    value: Decimal | None, down: float, up: float
+    value: Decimal | None, spread: Spread
 ) -> tuple[Decimal | None, Decimal | None, Decimal | None]:
+    """An exact figure, with the low and high that its spread gives it."""
     if value is None:
         return None, None, None
+    down, up = spread.low - spread.value, spread.high - spread.value
     return value, value + rounded(down), value + rounded(up)
+
+
+class Figures(NamedTuple):
+    """What every result's row says of a policy, in this order."""
+
+    total_cost: Decimal | None
+    total_cost_low: Decimal | None
+    total_cost_high: Decimal | None
+    saving: Decimal | None
+    saving_low: Decimal | None
+    saving_high: Decimal | None
+    saving_share: float | None
+
+    @classmethod
+    def of(cls, total: Decimal | None, cost: Spread, now: Decimal | None, was: Spread) -> Self:
+        """`now` and `was` are today's total and cost, against which it saves."""
+        saving = None if total is None or now is None else now - total
+        share = float(saving / now) if saving is not None and now else None
+        return cls(*ranged(total, cost), *ranged(saving, was.minus(cost)), share)
 
 
 def _advice_summary(advice: Advice) -> dict[str, Any]:

@@ -68,7 +68,7 @@ class Fixer:
             if saving := [fix for fix in tried if fix.saving and fix.saving > 0]:
                 fix = max(saving, key=_saving_of)
                 best.setdefault(fix.policy, fix)
-        return mends + sorted(map(self._with_range, best.values()), key=_saving_of, reverse=True)
+        return mends + sorted(self._with_ranges(list(best.values())), key=_saving_of, reverse=True)
 
     def _of_prompts(self, changes: BlockChanges) -> Iterator[Fix]:
         """The change that loses most comes first. Undoing it may bring another to light."""
@@ -125,13 +125,16 @@ class Fixer:
         except InputError:  # The trace lacks what this policy needs.
             return Fix(action, cause, None, policy)
 
-    def _with_range(self, fix: Fix) -> Fix:
+    def _with_ranges(self, fixes: list[Fix]) -> Iterator[Fix]:
+        if not fixes:
+            return
         run = self._run
         estimator = Estimator(run.caches, self._priced, np.zeros(len(self._priced), np.int64), 1)
         today = estimator.estimate(str(run.policy), run).cost()
-        gain = today.minus(estimator.estimate(str(fix.policy)).cost())
-        _, low, high = ranged(fix.saving, gain.low - gain.value, gain.high - gain.value)
-        return fix._replace(saving_low=low, saving_high=high)
+        for fix in fixes:
+            gain = today.minus(estimator.estimate(str(fix.policy)).cost())
+            _, low, high = ranged(fix.saving, gain)
+            yield fix._replace(saving_low=low, saving_high=high)
 
     def _with_prompts(self, prompts: Prompts) -> Simulation:
         subject, curves = self._run.subject, self._run.caches.curves

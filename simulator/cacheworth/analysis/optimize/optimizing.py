@@ -15,7 +15,7 @@ from cacheworth.analysis.compare.caveats import (
 from cacheworth.analysis.compare.contest import Contest, with_known_output
 from cacheworth.analysis.compare.estimates import Estimate
 from cacheworth.analysis.compare.groups import Group, groups_of
-from cacheworth.analysis.compare.result import ranged, rounded
+from cacheworth.analysis.compare.result import Figures, rounded
 from cacheworth.analysis.compare.sharing import saving_if_shared, understated
 from cacheworth.analysis.inputs import ScenarioLike, scenario_of, trace_of
 from cacheworth.analysis.optimize import result as names
@@ -151,15 +151,11 @@ def _estimates(contest: Contest, chosen: Chosen) -> dict[str, Estimate]:
 
 
 def _tested(name: str, estimate: Estimate, now: Estimate, chosen: Chosen) -> Tested:
-    cost, gain = estimate.cost(), now.cost().minus(estimate.cost())
-    saving = None if estimate.total is None or now.total is None else now.total - estimate.total
     earlier = chosen.earlier.cost(estimate.policy)
     return Tested(
         name,
         estimate.policy,
-        *ranged(estimate.total, cost.low - cost.value, cost.high - cost.value),
-        *ranged(saving, gain.low - gain.value, gain.high - gain.value),
-        saving_share=float(saving / now.total) if saving is not None and now.total else None,
+        *Figures.of(estimate.total, estimate.cost(), now.total, now.cost()),
         earlier_cost=rounded(earlier) if earlier < math.inf else None,
     )
 

@@ -64,6 +64,15 @@ def narrowed(policies: PolicySet, subject: Subject) -> tuple[PolicySet, set[str]
     return PolicySet(tuple(group for group in policies.groups if group[0] not in absent)), absent
 
 
+def part_replay(
+    part: Trace, scenario: Scenario, policies: PolicySet
+) -> tuple[Simulation, set[str]]:
+    """A part's replay, and the names of the policy's groups that it lacks."""
+    subject = Subject(part, scenario)
+    own, absent = narrowed(policies, subject)
+    return Simulation(Caches(subject), own), absent
+
+
 def merged_assumptions(notes: Iterable[Assumption]) -> list[Assumption]:
     """Each assumption once, with its values in the parts."""
     values: dict[Assumption, dict[str, None]] = {}
@@ -101,9 +110,7 @@ def simulate_in_parts(trace: Trace, scenario: Scenario, policies: PolicySet) -> 
 def _replayed(
     part: Trace, scenario: Scenario, policies: PolicySet, log: AdjustmentLog
 ) -> tuple[Trace, Ints | None, set[str]]:
-    subject = Subject(part, scenario)
-    own, absent = narrowed(policies, subject)
-    run = Simulation(Caches(subject), own)
+    run, absent = part_replay(part, scenario, policies)
     run.report(log)
     rows = run.rows.labelled()
     notes = (*rows.assumptions, *run.assumptions())

@@ -9,7 +9,7 @@ from typing import Any, Final
 from cacheworth.analysis.compare.caveats import unpriced
 from cacheworth.analysis.compare.contest import Contest
 from cacheworth.analysis.compare.estimates import Estimate
-from cacheworth.analysis.compare.result import ranged
+from cacheworth.analysis.compare.result import Figures
 from cacheworth.analysis.compare.sharing import hidden_sharing
 from cacheworth.analysis.inputs import ScenarioLike, scenario_of, trace_of
 from cacheworth.analysis.ledgers import scenario_policy
@@ -241,15 +241,12 @@ def _samples(
     now, none, leader = estimates[TODAY], estimates["none"], cheapest(_costs(estimates, policies))
     for policy in policies:
         each = estimates[policy]
-        cost, gain, total = each.cost(), now.cost().minus(each.cost()), each.total
-        saving = None if total is None or now.total is None else now.total - total
+        total = each.total
         yield Sample(
             values,
             policy,
             policy == leader,
-            *ranged(total, cost.low - cost.value, cost.high - cost.value),
-            *ranged(saving, gain.low - gain.value, gain.high - gain.value),
-            saving_share=float(saving / now.total) if saving is not None and now.total else None,
+            *Figures.of(total, each.cost(), now.total, now.cost()),
             relative_cost=float(total / none.total) if total is not None and none.total else None,
             read_share=each.read_share,
         )

@@ -29,7 +29,7 @@ def calibrated(seen: Subject) -> Observed:
     blind = Caches(Subject(hidden(seen), seen.scenario, known))
     read = np.full(len(seen.trace), UNKNOWN)
     read[seen.rows] = np.maximum(seen.all_usage.cached_input_tokens[seen.rows], 0)
-    read[seen.trace.labels("cache_resource")[0] != UNKNOWN] = UNKNOWN
+    read[seen.trace.holds("cache_resource")] = UNKNOWN
     users: dict[int, tuple[HitRates, list[Ints]]] = {}
     for number, rounds in members(blind.subject.cache_of):
         route = blind.subject.routes[number]

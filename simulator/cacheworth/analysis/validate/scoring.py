@@ -77,7 +77,7 @@ def _has_counters(seen: Subject) -> Bools:
     trace, reports = seen.trace, np.zeros(len(seen.trace), np.bool_)
     counted = seen.all_usage.cached_input_tokens[seen.rows] != UNKNOWN
     reports[seen.rows] = counted | (seen.recorded.read != UNKNOWN)
-    on_resource: Bools = trace.labels("cache_resource")[0] != UNKNOWN
+    on_resource = trace.holds("cache_resource")
     return reports & ~on_resource & trace.column("passes").isna().to_numpy(np.bool_)
 
 
